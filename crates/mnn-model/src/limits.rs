@@ -22,10 +22,19 @@ pub const WEIGHTS: usize = u32::MAX as usize;
 pub const WEIGHTS_PER_BYTE: usize = 256;
 
 /// Weights that a model of any size may decode to.
-pub const FREE_WEIGHTS: usize = 1 << 24;
+pub const FREE_WEIGHTS: usize = 1 << 20;
 
 /// Weights that are invented for a graph that has none.
 pub const INVENTED_WEIGHTS: usize = 1 << 28;
+
+/// Weights that are invented for each byte of that graph's file.
+pub const INVENTED_WEIGHTS_PER_BYTE: usize = 1 << 15;
+
+/// Taps in a convolution's window.
+pub const TAPS: usize = 1 << 16;
+
+/// The product of a transposed convolution's strides.
+pub const UPSAMPLING: usize = 1 << 12;
 
 /// Bytes that the reader visits for each byte of a model's files. Only a file whose tables share
 /// their contents many times over comes near it.

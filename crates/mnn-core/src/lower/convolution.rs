@@ -4,7 +4,7 @@ use std::array;
 
 use mnn_core_api::op::{Conv, Epilogue, Filter, Window};
 use mnn_core_api::{Fingerprint, Op, Operand, Weights};
-use mnn_model::{Convolution, Layout, Padding};
+use mnn_model::{Convolution, Layout, Padding, limits};
 
 use super::Value;
 use super::builder::Builder;
@@ -48,8 +48,20 @@ pub(super) fn resolve_padding(
 
 /// Refuses a window whose coordinates would not fit the 32 bits that kernels use.
 pub(super) fn check_reach(reach: usize) -> Result<()> {
-    let limit = mnn_model::limits::ELEMENTS;
+    let limit = limits::ELEMENTS;
     ensure!(reach <= limit, "its padded input spans {reach} pixels, but the limit is {limit}");
+    Ok(())
+}
+
+/// Creators make tables of the taps, and of the phases of a transposed convolution.
+fn check_tables(conv: &Convolution, size: [usize; 2]) -> Result<()> {
+    let (taps, phases) = (limits::TAPS, limits::UPSAMPLING);
+    ensure!(product(&size) <= taps, "its window is {size:?}, but the limit is {taps} taps");
+    ensure!(
+        !conv.transposed || product(&conv.stride) <= phases,
+        "its stride is {:?}, but the limit on their product is {phases}",
+        conv.stride
+    );
     Ok(())
 }
 
@@ -106,6 +118,7 @@ impl Builder {
         let in_channels = source.dims[3];
         let groups = conv.groups.unwrap_or(in_channels);
         let (out_channels, size) = filter_shape(conv, groups, extras.first().copied())?;
+        check_tables(conv, size)?;
         let weights = conv.filter.as_ref().map_or_else(|| extras[0].len(), |f| f.weights.len());
         let per_group = weights / product(&[out_channels, size[0], size[1]]);
         let expected = conv.groups.map_or(out_channels, |groups| groups * per_group);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use mnn_core_api::op::{BinaryOp, Normalize, Reduction, UnaryOp};
 use mnn_core_api::{Dims, Op, Operand};
-use mnn_model::{ConstantTensor, LayerNorm, Layout, Lrn};
+use mnn_model::{ConstantTensor, LayerNorm, Lrn};
 use smallvec::smallvec;
 
 use super::Value;
@@ -14,9 +14,8 @@ use super::pad::Margins;
 use super::view::{self, View, channel_axis, product};
 
 impl Builder {
-    pub(super) fn layer_norm(&mut self, norm: &LayerNorm, x: &Value) -> Result<Operand> {
-        ensure!(x.layout != Layout::Nc4hw4, "the form of LayerNorm on NC4HW4 is unsupported");
-        let x = self.floats(&x.view)?;
+    pub(super) fn layer_norm(&mut self, norm: &LayerNorm, x: &Operand) -> Result<Operand> {
+        let x = self.floats(x)?;
         let rank = x.rank();
         if norm.groups > 1 {
             let (groups, item) = (norm.groups, product(x.dims.get(1..).unwrap_or_default()));

@@ -1,7 +1,7 @@
 //! Sends each operator to its lowering.
 
 use mnn_core_api::Operand;
-use mnn_model::{GraphNode, Layout, Operator};
+use mnn_model::{GraphNode, Layout, LayoutSource, Operator};
 use smallvec::{SmallVec, smallvec};
 
 use super::Value;
@@ -15,15 +15,12 @@ pub(super) type Results = SmallVec<[Operand; 1]>;
 
 /// The tag of one of an operator's outputs.
 pub(super) fn layout(op: &Operator, inputs: &[&Value], output: usize) -> Layout {
-    use Operator as O;
-    match op {
-        O::Constant(_, layout) | O::Convert(layout) | O::Shape { layout, .. } => *layout,
-        O::Rank(layout) | O::Size(layout) => *layout,
-        O::Binary { .. } if inputs[1].view.rank() > inputs[0].view.rank() => inputs[1].layout,
-        O::Select | O::Fill | O::ScatterNd => inputs[1].layout,
-        O::Identity => inputs[output].layout,
-        _ => inputs.first().map_or(Layout::Nchw, |input| input.layout),
-    }
+    let position = match op.layout_source(output) {
+        LayoutSource::Fixed(layout) => return layout,
+        LayoutSource::Input(position) => position,
+        LayoutSource::HigherRank => usize::from(inputs[1].view.rank() > inputs[0].view.rank()),
+    };
+    inputs.get(position).map(|input| input.layout).unwrap_or_default()
 }
 
 impl Builder {
@@ -69,9 +66,9 @@ impl Builder {
                 let axes = self.ints_or(optional(1), axes)?;
                 self.reduction(*kind, x, &axes, *keep_dims)?
             }
-            O::ArgExtreme { largest, axis } => self.arg_extreme(value, *axis, *largest)?,
+            O::ArgExtreme { largest, axis } => self.arg_extreme(x, *axis, *largest)?,
             O::Softmax(axis) => self.softmax(x, *axis)?,
-            O::LayerNorm(norm) => self.layer_norm(norm, value)?,
+            O::LayerNorm(norm) => self.layer_norm(norm, x)?,
             O::TopK { largest } => return self.top_k(x, inputs[1], optional(2), *largest),
             O::CumSum { exclusive, reverse } => self.cum_sum(x, inputs[1], *exclusive, *reverse)?,
             O::Lrn(lrn) => self.lrn(lrn, value)?,

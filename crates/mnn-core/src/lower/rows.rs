@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 
 use mnn_core_api::op::{CumSum, PoolKind, Reduce, Reduction, TopK};
 use mnn_core_api::{DataType, Dims, Op, Operand};
-use mnn_model::{Layout, ReduceKind};
+use mnn_model::ReduceKind;
 use smallvec::smallvec;
 
-use super::Value;
 use super::builder::Builder;
 use super::fault::{Result, bail, ensure};
 use super::operator::Results;
@@ -102,11 +101,10 @@ impl Builder {
         Ok(Some(output.permuted(&order)))
     }
 
-    pub(super) fn arg_extreme(&mut self, x: &Value, axis: i32, largest: bool) -> Result<Operand> {
-        ensure!(x.layout != Layout::Nc4hw4, "Caffe's form of ArgMax, on NC4HW4, is unsupported");
-        let axis = view::axis(axis, x.view.rank())?;
+    pub(super) fn arg_extreme(&mut self, x: &Operand, axis: i32, largest: bool) -> Result<Operand> {
+        let axis = view::axis(axis, x.rank())?;
         let reduction = if largest { Reduction::ArgMax } else { Reduction::ArgMin };
-        Ok(self.reduce(reduction, &x.view, &[axis])?.selected(axis, 0))
+        Ok(self.reduce(reduction, x, &[axis])?.selected(axis, 0))
     }
 
     pub(super) fn softmax(&mut self, x: &Operand, axis: i32) -> Result<Operand> {

@@ -41,12 +41,12 @@ impl Depthwise {
         let phases = [Phase::all(conv, 0, height), Phase::all(conv, 1, width)];
         let mut runs: Vec<Run> = Vec::new();
         for (phase, columns) in phases[1].iter().enumerate() {
-            for x in 0..columns.len {
-                let taps = columns.inside(x, input.width);
-                match runs.last_mut() {
-                    Some(run) if run.phase == phase && run.taps == taps => run.outputs.end += 1,
-                    _ => runs.push(Run { phase, outputs: x..x + 1, taps }),
-                }
+            let mut start = 0;
+            while start < columns.len {
+                let end = columns.same_taps_until(start, input.width);
+                let taps = columns.inside(start, input.width);
+                runs.push(Run { phase, outputs: start..end, taps });
+                start = end;
             }
         }
         let (epilogue, window) = (conv.epilogue, conv.window.size);

@@ -74,4 +74,17 @@ impl Phase {
             |edge| self.taps.partition_point(|tap| (self.input(index, tap) as isize) < edge);
         before(0)..before(inputs as isize)
     }
+
+    /// The first output after `index` at which a tap enters or leaves the inputs, or else the end.
+    pub(super) fn same_taps_until(&self, index: usize, inputs: usize) -> usize {
+        let inside = self.inside(index, inputs);
+        let crossing = |(position, edge): (usize, usize)| {
+            let nearest = &self.taps[position.checked_sub(1)?];
+            Some(index + edge.wrapping_sub(self.input(index, nearest)).div_ceil(self.input_step))
+        };
+        [(inside.start, 0), (inside.end, inputs)]
+            .into_iter()
+            .filter_map(crossing)
+            .fold(self.len, usize::min)
+    }
 }

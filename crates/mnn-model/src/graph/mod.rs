@@ -2,6 +2,7 @@
 
 mod custom;
 mod image;
+mod layout;
 mod operator;
 mod validate;
 
@@ -12,6 +13,7 @@ pub use image::{
     Convolution, Coordinates, Interp, InterpFilter, InterpSize, Padding, Pooling, Pooling3d,
     StoredFilter,
 };
+pub use layout::{Layout, LayoutSource};
 use mnn_core_api::{DataType, Fingerprint, Tensor};
 pub use operator::{
     Arithmetic, Blocks, CastTo, LayerNorm, Lrn, Operator, PadMode, ReduceKind, SliceMasks, Split,
@@ -70,18 +72,6 @@ pub struct Input {
     pub dtype: DataType,
     /// Where the channels are.
     pub layout: Layout,
-}
-
-/// The tag that tells image ops where a tensor's channels are. It says nothing about memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Layout {
-    /// Channels are axis 1.
-    #[default]
-    Nchw,
-    /// Channels are the last axis.
-    Nhwc,
-    /// Channels are axis 1. Only `Shape` and `Reshape` tell this from [`Layout::Nchw`].
-    Nc4hw4,
 }
 
 /// An operator applied to tensors.

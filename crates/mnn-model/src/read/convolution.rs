@@ -134,7 +134,8 @@ impl Reader<'_> {
         let fan_in = per_group.saturating_mul(conv.size[0]).saturating_mul(conv.size[1]);
         let len = fan_in.saturating_mul(conv.out_channels);
         self.invented_weights = self.invented_weights.saturating_add(len);
-        within("weights to invent", self.invented_weights, limits::INVENTED_WEIGHTS)?;
+        let limit = self.file.len().saturating_mul(limits::INVENTED_WEIGHTS_PER_BYTE);
+        within("weights to invent", self.invented_weights, limit.min(limits::INVENTED_WEIGHTS))?;
         let seed = self.reading.graph.nodes.len();
         Ok(StoredFilter {
             weights: weights::invented(seed, len, (3.0 / fan_in as f32).sqrt()),

@@ -7,6 +7,7 @@ mod external;
 mod groups;
 mod image;
 mod operator;
+mod packed;
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,6 +15,7 @@ use bytes::Bytes;
 pub(crate) use external::External;
 use flatbuffers::Verifier;
 use mnn_core_api::{DataType, ModelError, Tensor, Unsupported};
+use packed::PackedTensors;
 
 use crate::schema::{self, data_type, format};
 use crate::wire::{self, Field, Parameters};
@@ -96,6 +98,7 @@ struct Reader<'a> {
     reading: Reading,
     /// What `reading.summary.unsupported` already lists.
     listed: HashSet<String>,
+    packed: PackedTensors,
     stored_weights: usize,
     invented_weights: usize,
 }
@@ -121,6 +124,7 @@ pub(crate) fn read(
         source: net.source,
         reading: Reading::default(),
         listed: HashSet::new(),
+        packed: PackedTensors::default(),
         stored_weights: 0,
         invented_weights: 0,
     };
@@ -201,6 +205,7 @@ impl Reader<'_> {
         };
         let dims = table.dims.iter().map(|&dim| (dim > 0).then_some(dim as usize)).collect();
         let input = Input { tensor, dims, dtype, layout: layout(table.format)? };
+        self.packed.add_input(tensor, input.layout);
         self.reading.summary.inputs.push((self.tensor_name(tensor), input.clone()));
         self.reading.graph.inputs.push(input);
         Ok(())
@@ -218,6 +223,7 @@ impl Reader<'_> {
         let outputs =
             op.outputs.iter().map(|&output| self.tensor(output)).collect::<Result<_>>()?;
         let node = GraphNode { name: op.name.as_str().into(), op: operator, inputs, outputs };
+        self.packed.add_node(&node)?;
         self.reading.graph.nodes.push(node);
         Ok(())
     }

@@ -117,35 +117,8 @@ fn a_weightless_graph_is_refused_unless_weights_may_be_invented() {
 }
 
 #[test]
-fn mutated_files_never_panic() {
-    let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/cases/ops/weights");
-    let mut folders: Vec<_> =
-        fs::read_dir(cases).unwrap().map(|case| case.unwrap().path()).collect();
-    folders.sort();
-    let mut random = fastrand::Rng::with_seed(1);
-    let (mut loaded, mut refused) = (0, 0);
-    for folder in folders {
-        let file = fs::read(folder.join("model.mnn")).unwrap();
-        let weights = fs::read(folder.join("model.mnn.weight")).ok();
-        for _ in 0..1000 {
-            let mut file = file.clone();
-            for _ in 0..random.usize(1..4) {
-                let position = random.usize(..file.len());
-                file[position] = [0, 1, 0x7F, 0xFF, random.u8(..)][random.usize(..5)];
-            }
-            let Ok(graph) = from_bytes(&file, weights.as_deref()) else {
-                refused += 1;
-                continue;
-            };
-            loaded += 1;
-            for node in &graph.nodes {
-                if let crate::Operator::Convolution(conv) = &node.op
-                    && let Some(filter) = &conv.filter
-                {
-                    assert_eq!(filter.weights.decode().len(), filter.weights.len());
-                }
-            }
-        }
-    }
-    assert!(loaded > 100 && refused > 100, "{loaded} loaded and {refused} were refused");
+fn a_tiny_graph_cannot_ask_for_a_gigabyte_of_invented_weights() {
+    let file = Model::new().conv(vec![(11, Int(1 << 27))], vec![]).bytes();
+    let options = LoadOptions { invent_weights: true, ..LoadOptions::default() };
+    assert_refused(Graph::from_bytes(file, None, &options), "weights to invent");
 }

@@ -81,6 +81,20 @@ fn int8_activations_are_found_although_the_ops_look_float() {
 }
 
 #[test]
+fn ops_that_mean_something_else_on_packed_data_are_refused() {
+    let convert = |model: Model, to| {
+        model.with::<schema::Convert>("ConvertTensor", vec![(1, Byte(to as u8))]).then("ReLU")
+    };
+    for op in ["ArgMax", "ArgMin", "LayerNorm"] {
+        let plain = || convert(Model::new(), schema::format::NCHW);
+        assert!(load(&plain().then(op)).is_ok());
+        for packed in [Model::new(), convert(plain(), schema::format::NC4HW4)] {
+            assert_refused(load(&packed.then(op)), &format!("{op} on NC4HW4 data"));
+        }
+    }
+}
+
+#[test]
 fn a_declared_op_loads_with_its_attributes() {
     let custom_ops = vec![CustomOp::new("Blur", |_, inputs| Ok(inputs.to_vec()))];
     let options = LoadOptions { custom_ops, ..LoadOptions::default() };
