@@ -1,11 +1,19 @@
 //! The promises of `Backend` and `Queue`, on every GPU device that is present, with small kernels
-//! that owe nothing to the catalogue.
+//! that owe nothing to the catalogue. `sessions` has those that sessions build on them.
+
+macro_rules! checks {
+    ($($module:ident::$check:ident),* $(,)?) => {
+        &[$((stringify!($check), $module::$check)),*]
+    };
+}
 
 mod allocations;
+mod binaries;
 mod launches;
 mod lifetimes;
 mod refusals;
 mod rig;
+mod sessions;
 mod transfers;
 
 use std::process::ExitCode;
@@ -18,22 +26,18 @@ use crate::rig::Rig;
 
 type Check = (&'static str, fn(Rig) -> Result<()>);
 
-macro_rules! checks {
-    ($($module:ident::$check:ident),* $(,)?) => {
-        &[$((stringify!($check), $module::$check)),*]
-    };
-}
-
 const EVERY_API: &[Check] = checks![
     transfers::every_size_makes_the_round_trip,
     transfers::writes_and_runs_keep_their_order,
+    transfers::pinned_memory_is_read_before_it_changes,
+    transfers::a_copy_follows_earlier_work_and_stays_in_bounds,
+    binaries::a_saved_binary_serves_the_next_device,
     launches::dependencies_are_obeyed,
     launches::empty_work_is_skipped,
     launches::large_grids_are_covered_exactly,
     launches::timing_runs_every_repeat,
     lifetimes::values_drop_in_any_order,
     lifetimes::threads_share_a_device,
-    allocations::a_steady_run_allocates_nothing,
     refusals::foreign_things_are_refused,
     refusals::a_huge_buffer_is_out_of_memory,
     refusals::a_broken_kernel_is_an_error,
@@ -47,6 +51,7 @@ fn main() -> ExitCode {
     let validating = std::env::var_os("MNN_VULKAN_VALIDATION").is_some_and(|value| value == "1");
     let mut trials = Vec::new();
     for device in Runtime::devices() {
+        trials.extend(sessions::trials(&device));
         let special = match device.api {
             Api::Cpu => continue,
             Api::OpenCl => IMAGES,

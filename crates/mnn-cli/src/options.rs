@@ -37,7 +37,7 @@ pub struct Options {
     /// Run every op by itself
     #[arg(long)]
     no_fusion: bool,
-    /// Where tuning results are kept [default: in the user's cache folder]
+    /// Where tuning results and compiled kernels are kept [default: in the user's cache folder]
     #[arg(long, value_name = "FILE")]
     cache: Option<PathBuf>,
     /// Neither read nor write a cache
@@ -109,6 +109,11 @@ impl Options {
     }
 
     pub fn runtime(&self) -> Result<Runtime> {
+        let usual_cache = || Some(dirs::cache_dir()?.join("mnn").join("cache.bin"));
+        self.runtime_with_cache(self.cache.clone().or_else(usual_cache).filter(|_| !self.no_cache))
+    }
+
+    pub fn runtime_with_cache(&self, cache_file: Option<PathBuf>) -> Result<Runtime> {
         let api = match self.backend.unwrap_or(Backend::Auto) {
             Backend::Auto => None,
             Backend::Cuda => Some(Api::Cuda),
@@ -116,8 +121,6 @@ impl Options {
             Backend::Vulkan => Some(Api::Vulkan),
             Backend::Cpu => Some(Api::Cpu),
         };
-        let usual_cache = || Some(dirs::cache_dir()?.join("mnn").join("cache.bin"));
-        let cache_file = self.cache.clone().or_else(usual_cache).filter(|_| !self.no_cache);
         let config = RuntimeConfig { api, device: self.device, threads: self.threads, cache_file };
         Ok(Runtime::open(&config)?)
     }

@@ -5,10 +5,11 @@ use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Access, DeviceInfo, Dispatch, Limits, Result, Work};
+use crate::pinned::Pageable;
+use crate::{Access, DeviceInfo, Dispatch, Fingerprint, Limits, PinnedMemory, Result, Work};
 
 /// An open device. Everything that it hands out keeps it alive, so values drop in any order.
-pub trait Backend: Send + Sync {
+pub trait Backend: Any + Send + Sync {
     /// Which device this is.
     fn device(&self) -> &DeviceInfo;
 
@@ -18,20 +19,69 @@ pub trait Backend: Send + Sync {
     /// Allocates device memory with undefined contents.
     fn allocate(&self, bytes: usize) -> Result<Buffer>;
 
+    /// The bytes of all buffers that are alive, if the backend counts them.
+    fn allocated_bytes(&self) -> Option<usize> {
+        None
+    }
+
+    /// Allocates zeroed host memory for [`Queue::write_pinned`]. By default it is ordinary memory.
+    fn pin(&self, bytes: usize) -> Result<Box<dyn PinnedMemory>> {
+        Ok(Box::new(Pageable::zeroed(bytes)?))
+    }
+
     /// Compiles what `dispatch` needs, unless that was done before. Recording does this too; the
     /// planner calls it first, from several threads.
     fn compile(&self, _dispatch: &Dispatch, _accesses: &[Access]) -> Result<()> {
         Ok(())
     }
 
+    /// Names the cache to look in before compiling. Only the first call counts.
+    fn use_binary_cache(&self, _cache: Arc<dyn BinaryCache>) {}
+
+    /// Puts what was compiled for `dispatch` in that cache. The planner calls this for the kernels
+    /// that it chooses, so that the tuner's losers take no room.
+    fn save_binary(&self, _dispatch: &Dispatch, _accesses: &[Access]) {}
+
     /// Opens a stream of work that is independent of all others.
     fn queue(&self) -> Result<Box<dyn Queue>>;
 }
 
+/// Compiled kernels that outlast the process.
+///
+/// # Safety
+///
+/// `get` returns only bytes that `put` was given with the same key, since a driver will run them.
+pub unsafe trait BinaryCache: Send + Sync {
+    /// The binary under `key`, if it is still there.
+    fn get(&self, key: Fingerprint) -> Option<Arc<[u8]>>;
+
+    /// Adds or replaces a binary.
+    ///
+    /// # Safety
+    ///
+    /// `binary` is what the driver compiled for the kernel and device that `key` stands for.
+    unsafe fn put(&self, key: Fingerprint, binary: Vec<u8>);
+}
+
 /// Work that runs in the order of submission. Dropping a queue waits for it.
-pub trait Queue: Send {
+pub trait Queue: Any + Send {
     /// Copies `data` to the start of `destination`. The copy may finish after the call returns.
     fn write(&mut self, destination: &Region, data: &[u8]) -> Result<()>;
+
+    /// As [`Queue::write`], for the first `bytes` of memory from [`Backend::pin`], which the device
+    /// reads where it is.
+    fn write_pinned(
+        &mut self,
+        destination: &Region,
+        source: &dyn PinnedMemory,
+        bytes: usize,
+    ) -> Result<()> {
+        self.write(destination, source.head(bytes)?)
+    }
+
+    /// Copies the first `bytes` of one region to another that it does not overlap, after all
+    /// earlier work, and waits for that.
+    fn copy(&mut self, source: &Region, destination: &Region, bytes: usize) -> Result<()>;
 
     /// Waits for earlier work, then fills `data` from the start of `source`.
     fn read(&mut self, source: &Region, data: &mut [u8]) -> Result<()>;

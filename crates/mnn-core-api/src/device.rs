@@ -59,7 +59,8 @@ pub struct Limits {
     pub max_group_size: usize,
     /// The most shared memory of one group; at least 16 KiB.
     pub max_shared_bytes: usize,
-    /// The most four-channel texels of an image binding; 0 without images.
+    /// The most four-channel texels from the start of a buffer to the end of an image binding; 0
+    /// without images.
     pub max_image_texels: usize,
     /// Multiprocessors or cores, or an estimate where the API does not tell.
     pub compute_units: usize,
@@ -77,6 +78,14 @@ impl Limits {
     /// The most bytes that an image binding covers, if its channels are of type `channel`.
     pub fn max_image_bytes(&self, channel: DataType) -> usize {
         self.max_image_texels.saturating_mul(4 * channel.size())
+    }
+
+    /// How far into a buffer a region of `bytes` may end. An image starts with its buffer, so a
+    /// region that is small enough for one must end within its reach.
+    pub fn furthest_end(&self, bytes: usize) -> usize {
+        let reaches = [DataType::F16, DataType::F32].map(|float| self.max_image_bytes(float));
+        let holds = |reach: &usize| (1..=*reach).contains(&bytes);
+        reaches.into_iter().filter(holds).fold(self.max_buffer_bytes, usize::min)
     }
 }
 

@@ -22,6 +22,14 @@ pub enum Error {
     #[error("dims {dims:?} do not describe {len} elements")]
     TensorSize { dims: Vec<usize>, len: usize },
 
+    /// An array cannot be borrowed as it lies in memory.
+    #[error("the array's elements are not in row-major order; copy it with `as_standard_layout`")]
+    NotRowMajor,
+
+    /// A tensor was asked for elements of another type than it holds.
+    #[error("the tensor holds {actual:?} elements, not {wanted:?}")]
+    ElementType { actual: crate::DataType, wanted: crate::DataType },
+
     /// The model has no tensor of this name.
     #[error("the model has no {role} called {name:?}; its {role}s are {known:?}")]
     UnknownTensor { role: &'static str, name: String, known: Vec<String> },

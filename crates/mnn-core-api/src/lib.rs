@@ -13,13 +13,16 @@ mod error;
 mod execution;
 mod kernel;
 mod model_error;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 pub mod op;
 mod operand;
+mod pinned;
 mod registry;
 mod tensor;
 mod weights;
 
-pub use backend::{Backend, Bound, Buffer, Command, Memory, Queue, Recording, Region};
+pub use backend::{Backend, BinaryCache, Bound, Buffer, Command, Memory, Queue, Recording, Region};
 pub use device::{Api, DeviceInfo, Limits, Precision, Target};
 pub use error::{Error, Result};
 pub use execution::{
@@ -30,6 +33,7 @@ pub use kernel::{Code, Kernel};
 pub use model_error::*;
 pub use op::{Node, Op, OpKind};
 pub use operand::{DataType, Dims, Image, Operand, StorageId, Strides, VECTOR_BYTES};
+pub use pinned::PinnedMemory;
 pub use registry::Registry;
 pub use tensor::{Tensor, TensorData};
 pub use weights::{Fingerprint, Weights};

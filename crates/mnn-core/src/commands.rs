@@ -1,7 +1,8 @@
 //! From a candidate and its memory to commands.
 
 use mnn_core_api::{
-    Backend, Bound, Candidate, Command, Error, Queue, Recording, Region, Result, Slot, Work,
+    Access, Backend, Bound, Candidate, Command, Dispatch, Error, Queue, Recording, Region, Result,
+    Slot, Work,
 };
 
 use crate::weights::Resident;
@@ -93,11 +94,15 @@ impl Commands {
 
 /// Compiles the kernels of `candidate`, unless that was done before.
 pub(crate) fn compile(backend: &dyn Backend, candidate: &Candidate) -> Result<()> {
-    candidate.steps.iter().try_for_each(|step| match &step.work {
+    dispatches(candidate).try_for_each(|(dispatch, accesses)| backend.compile(dispatch, &accesses))
+}
+
+/// The launches of `candidate`, each with what it does to its bindings.
+pub(crate) fn dispatches(candidate: &Candidate) -> impl Iterator<Item = (&Dispatch, Vec<Access>)> {
+    candidate.steps.iter().filter_map(|step| match &step.work {
         Work::Dispatch(dispatch) => {
-            let accesses: Vec<_> = step.bindings.iter().map(|binding| binding.access).collect();
-            backend.compile(dispatch, &accesses)
+            Some((dispatch, step.bindings.iter().map(|binding| binding.access).collect()))
         }
-        Work::Host(_) => Ok(()),
+        Work::Host(_) => None,
     })
 }

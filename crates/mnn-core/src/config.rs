@@ -19,7 +19,9 @@ pub struct RuntimeConfig {
     pub device: Option<usize>,
     /// The threads of the CPU backend. `None` takes one per core.
     pub threads: Option<usize>,
-    /// Where tuning results are kept between processes. Without it, nothing is written to disk.
+    /// Where tuning results and compiled kernels are kept between processes. Without it, nothing is
+    /// written to disk. Damage is detected, but the file holds code: keep it where only those whom
+    /// you trust can write.
     pub cache_file: Option<PathBuf>,
 }
 

@@ -17,12 +17,14 @@
 //! on the other, and plans each new input size by itself.
 //!
 //! The features `cuda`, `opencl` and `vulkan` add the GPU backends. Their drivers are loaded at run
-//! time, so a program starts on a machine that has none.
+//! time, so a program starts on a machine that has none. The features `image` and `ndarray` add
+//! conversions from those crates' types.
 //!
 //! To add or replace an op, put a [`Creator`] in the runtime's [`Registry`]. To add a device,
 //! implement [`Backend`]. The [`backend`] module has the types that those work with.
 
 mod builder;
+mod cache;
 mod commands;
 mod config;
 mod drivers;
@@ -49,15 +51,35 @@ pub use mnn_model::LoadOptions;
 pub use model::{InputInfo, Model};
 pub use runtime::Runtime;
 pub use session::{
-    CandidateTime, NodeReport, OutputBuffer, Preprocess, Report, Session, TensorView,
+    CandidateTime, DeviceBuffer, Element, NodeReport, OutputBuffer, PinnedBuffer, Preprocess,
+    Report, Session, TensorView,
 };
+
+/// For CUDA code of your own, with [`TensorView::cuda`] and [`OutputBuffer::cuda`].
+#[cfg(feature = "cuda")]
+pub mod cuda {
+    pub use mnn_cuda::interop::{Destination, Source, context, cudarc};
+}
+
+/// For OpenCL code of your own, on a [`DeviceBuffer`] or a session's outputs.
+#[cfg(feature = "opencl")]
+pub mod opencl {
+    pub use mnn_opencl::interop::{Handles, opencl3};
+}
+
+/// For Vulkan code of your own, on a [`DeviceBuffer`] or a session's outputs.
+#[cfg(feature = "vulkan")]
+pub mod vulkan {
+    pub use mnn_vulkan::interop::{Handles, ash};
+}
 
 /// What implementers of [`Backend`], [`Creator`] and [`Execution`] work with.
 pub mod backend {
     pub use mnn_core_api::{
-        Access, Binding, Bound, Buffer, Candidate, Code, Command, Constants, Dims, Dispatch,
-        Fingerprint, HostBuffers, HostStep, Image, Kernel, Limits, Memory, Operand, Queue,
-        Recording, Region, Slot, Step, StorageId, Strides, Target, VECTOR_BYTES, Weights, Work,
+        Access, BinaryCache, Binding, Bound, Buffer, Candidate, Code, Command, Constants, Dims,
+        Dispatch, Fingerprint, HostBuffers, HostStep, Image, Kernel, Limits, Memory, Operand,
+        PinnedMemory, Queue, Recording, Region, Slot, Step, StorageId, Strides, Target,
+        VECTOR_BYTES, Weights, Work,
     };
 }
 

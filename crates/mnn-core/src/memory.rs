@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mnn_core_api::{Backend, Buffer, Queue, Region, Result};
+use mnn_core_api::{Backend, Buffer, Limits, Queue, Region, Result};
 
 /// Bytes that read as NaN in both float types.
 pub(crate) const POISON: u8 = 0xff;
@@ -20,14 +20,13 @@ pub(crate) fn part(region: &Region, range: Range<usize>) -> Region {
 
 /// Regions of the given sizes, in as few allocations as the device allows.
 pub(crate) fn allocate_together(backend: &dyn Backend, sizes: &[usize]) -> Result<Vec<Region>> {
-    let limit = backend.limits().max_buffer_bytes;
     let mut regions = Vec::with_capacity(sizes.len());
     while regions.len() < sizes.len() {
         let mut ranges: Vec<Range<usize>> = Vec::new();
         let mut end = 0;
         for &size in &sizes[regions.len()..] {
             let start = aligned(end);
-            if !ranges.is_empty() && start + size > limit {
+            if !ranges.is_empty() && start + size > backend.limits().furthest_end(size) {
                 break;
             }
             end = start + size;
@@ -40,10 +39,10 @@ pub(crate) fn allocate_together(backend: &dyn Backend, sizes: &[usize]) -> Resul
 }
 
 /// Regions of the given sizes in `buffers`, one after another, if they all fit.
-pub(crate) fn carve(buffers: &[Buffer], sizes: &[usize]) -> Option<Vec<Region>> {
+pub(crate) fn carve(limits: &Limits, buffers: &[Buffer], sizes: &[usize]) -> Option<Vec<Region>> {
     let (mut index, mut offset) = (0, 0);
     let next = |&size: &usize| {
-        while offset + size > buffers.get(index)?.size() {
+        while offset + size > buffers.get(index)?.size().min(limits.furthest_end(size)) {
             (index, offset) = (index + 1, 0);
         }
         let region = Region { buffer: buffers[index].clone(), offset, size };

@@ -8,9 +8,9 @@ use mnn_core_api::{
     Result, StorageId, Target,
 };
 
-use crate::tune::{self, Cache};
+use crate::cache::Cache;
 use crate::weights::WeightStore;
-use crate::{Config, Model, RuntimeConfig, Session, drivers};
+use crate::{Config, Model, RuntimeConfig, Session, drivers, tune};
 
 /// An open device with its creators, weights and tuning results.
 ///
@@ -74,10 +74,14 @@ impl Runtime {
     ) -> Result<Self> {
         let is_cpu = backend.device().api == Api::Cpu;
         let fallback = (!is_cpu).then(|| mnn_cpu::open(config.threads)).transpose()?;
+        let cache = Arc::new(Cache::open(config.cache_file.clone()));
+        if config.cache_file.is_some() {
+            backend.use_binary_cache(cache.clone());
+        }
         Ok(Self {
             engine: Engine::new((backend, registry)),
             fallback: fallback.map(Engine::new),
-            cache: Arc::new(Cache::open(config.cache_file.clone())),
+            cache,
         })
     }
 
@@ -115,6 +119,12 @@ impl Runtime {
     /// Makes a session. It plans when it learns the sizes of its inputs.
     pub fn session(&self, model: &Model, config: &Config) -> Result<Session> {
         Session::new(self.clone(), model.clone(), config.clone())
+    }
+
+    /// The bytes of all weights, arenas and [`DeviceBuffer`](crate::DeviceBuffer)s on the device.
+    /// The CPU backend does not count them.
+    pub fn allocated_bytes(&self) -> Option<usize> {
+        self.backend().allocated_bytes()
     }
 
     /// Measures the bytes per second, read plus written, of a large dense copy kernel.

@@ -3,7 +3,7 @@
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::num::NonZero;
-use std::ptr::slice_from_raw_parts_mut;
+use std::ptr::{self, slice_from_raw_parts_mut};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -162,6 +162,23 @@ impl Queue for CpuQueue {
         let _shared = memory.transfers.read().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: `locate` checked the bounds, and the lock excludes copies that write.
         data.copy_from_slice(unsafe { &*bytes });
+        Ok(())
+    }
+
+    fn copy(&mut self, source: &Region, destination: &Region, bytes: usize) -> Result<()> {
+        let (from_memory, from) = HostMemory::locate(source, bytes)?;
+        let (to_memory, to) = HostMemory::locate(destination, bytes)?;
+        if source.overlaps(destination) {
+            return Err(foreign("a copy between regions that overlap"));
+        }
+        // In the order of their addresses, so that opposite copies cannot deadlock.
+        let mut ends = [from_memory, to_memory];
+        ends.sort_by_key(|&memory| ptr::from_ref(memory));
+        let _first = ends[0].transfers.write().unwrap_or_else(PoisonError::into_inner);
+        let _second = (!ptr::eq(ends[0], ends[1]))
+            .then(|| ends[1].transfers.write().unwrap_or_else(PoisonError::into_inner));
+        // SAFETY: `locate` checked the bounds, the two are apart, and the locks exclude other copies.
+        unsafe { (*to).copy_from_slice(&*from) };
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use crate::error::Check;
 /// The primary context, which the application's other CUDA libraries share.
 pub(crate) struct Context {
     device: CUdevice,
-    handle: CUcontext,
+    pub handle: CUcontext,
 }
 
 // SAFETY: a context may be current in any number of threads.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
-use mnn_core_api::{DeviceInfo, Dispatch, Limits, Result};
+use mnn_core_api::{DeviceInfo, Dispatch, Fingerprint, Limits, Result};
 use mnn_gpu::driver::Driver;
 
 use crate::context::{Context, Owned};
@@ -12,7 +12,7 @@ use crate::error::Check;
 use crate::graph::Graph;
 use crate::module::Module;
 use crate::ptx;
-use crate::stream::NonBlocking;
+use crate::stream::{NonBlocking, Pinned};
 
 /// The first driver whose graph edges can be programmatic.
 const PROGRAMMATIC_EDGES: i32 = 12_030;
@@ -52,6 +52,7 @@ impl Driver for Cuda {
     type Memory = Owned<CUdeviceptr>;
     type Program = Module;
     type Recording = Graph;
+    type Stage = Pinned;
     type Stream = NonBlocking;
 
     const COMPILES_GROUP_SIZE: bool = false;
@@ -74,8 +75,26 @@ impl Driver for Cuda {
         }
     }
 
-    fn compile(self: &Arc<Self>, dispatch: &Dispatch, _bindings: usize) -> Result<Module> {
-        Module::load(self, dispatch.kernel())
+    fn stage(self: &Arc<Self>, bytes: usize) -> Result<Pinned> {
+        Pinned::new(self, bytes)
+    }
+
+    unsafe fn compile(
+        self: &Arc<Self>,
+        dispatch: &Dispatch,
+        _bindings: usize,
+        binary: Option<&[u8]>,
+    ) -> Result<Module> {
+        // SAFETY: the contract is the same.
+        unsafe { Module::load(self, dispatch.kernel(), binary) }
+    }
+
+    fn binary(&self, module: &Module) -> Option<Vec<u8>> {
+        module.compiled.clone()
+    }
+
+    fn compiler(&self) -> Fingerprint {
+        Fingerprint::of((self.adapter.architecture, self.dependent_launch))
     }
 
     fn stream(self: &Arc<Self>) -> Result<NonBlocking> {

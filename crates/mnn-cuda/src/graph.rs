@@ -13,6 +13,7 @@ use mnn_gpu::driver::{Driver, Launch};
 use crate::context::Owned;
 use crate::device::Cuda;
 use crate::error::Check;
+use crate::stream;
 
 /// Lets the next kernel start once every group of this one has passed its wait.
 const PROGRAMMATIC: CUgraphEdgeData = CUgraphEdgeData {
@@ -85,8 +86,7 @@ unsafe fn add_kernel(
     if dispatch.shared_bytes() > 0 {
         program.allow_dynamic_shared_memory(device)?;
     }
-    let addresses: Vec<u64> =
-        bindings.iter().map(|(range, _)| **range.memory + range.offset as u64).collect();
+    let addresses: Vec<u64> = bindings.iter().map(|(range, _)| stream::address(range)).collect();
     // An empty struct takes one byte in C++.
     let block = if dispatch.params().is_empty() { &[0] } else { dispatch.params() };
     let pointers = addresses.iter().map(|address| ptr::from_ref(address).cast());

@@ -8,6 +8,7 @@ mod device;
 mod discover;
 mod error;
 mod graph;
+pub mod interop;
 mod library;
 mod module;
 mod ptx;

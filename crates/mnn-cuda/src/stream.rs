@@ -1,12 +1,12 @@
 //! A stream, and its pinned memory.
 
 use std::ffi::c_void;
-use std::slice;
+use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cudarc::driver::result;
-use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUstream, CUstream_flags};
+use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUevent_flags, CUstream, CUstream_flags};
 use mnn_core_api::Result;
 use mnn_gpu::driver::{Launch, Range, Stage, Stream};
 
@@ -20,7 +20,9 @@ pub(crate) struct NonBlocking {
     stream: Owned<CUstream>,
     start: Owned<CUevent>,
     stop: Owned<CUevent>,
-    device: Arc<Cuda>,
+    /// Orders this stream with the application's.
+    handover: Owned<CUevent>,
+    pub device: Arc<Cuda>,
 }
 
 impl NonBlocking {
@@ -33,7 +35,34 @@ impl NonBlocking {
             Owned::create(&device.context, create, sys::cuStreamDestroy_v2)?
         };
         let timed = || event(&device, CUevent_flags::CU_EVENT_DEFAULT);
-        Ok(Self { stream, start: timed()?, stop: timed()?, device })
+        let handover = event(&device, CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
+        Ok(Self { stream, start: timed()?, stop: timed()?, handover, device })
+    }
+
+    /// Starts a copy within the device that follows all earlier work of this stream and of
+    /// `theirs`, and precedes all later work of both.
+    ///
+    /// # Safety
+    ///
+    /// `theirs` is a stream of this context, and both ends hold `bytes` until the copy has finished.
+    pub unsafe fn copy_in_turn_with(
+        &self,
+        theirs: CUstream,
+        [source, destination]: [CUdeviceptr; 2],
+        bytes: usize,
+    ) -> Result<()> {
+        let _current = self.device.context.enter()?;
+        // SAFETY: both streams are alive. A wait refers to the recording before it, so one event
+        // serves for all.
+        let order = |earlier, later| unsafe {
+            sys::cuEventRecord(*self.handover, earlier).check("cuEventRecord")?;
+            sys::cuStreamWaitEvent(later, *self.handover, 0).check("cuStreamWaitEvent")
+        };
+        order(theirs, *self.stream)?;
+        // SAFETY: the caller vouches for both ends.
+        unsafe { sys::cuMemcpyDtoDAsync_v2(destination, source, bytes, *self.stream) }
+            .check("cuMemcpyDtoDAsync")?;
+        order(*self.stream, theirs)
     }
 
     /// The context must be current.
@@ -48,6 +77,10 @@ impl NonBlocking {
     }
 }
 
+pub(crate) fn address(range: &Range<'_, Cuda>) -> CUdeviceptr {
+    **range.memory + range.offset as u64
+}
+
 fn event(device: &Cuda, flags: CUevent_flags) -> Result<Owned<CUevent>> {
     // SAFETY: the two calls are a pair, and an event may be destroyed at any time.
     unsafe {
@@ -57,37 +90,32 @@ fn event(device: &Cuda, flags: CUevent_flags) -> Result<Owned<CUevent>> {
 }
 
 impl Stream<Cuda> for NonBlocking {
-    type Stage = Pinned;
-
-    fn stage(&mut self, len: usize) -> Result<Pinned> {
-        let device = &self.device;
-        // SAFETY: the two calls are a pair, and a queue waits before it drops its stages.
-        let memory = unsafe {
-            let allocate = |address: &mut _| {
-                device.check_allocation(sys::cuMemHostAlloc(address, len, 0), "cuMemHostAlloc", len)
-            };
-            Owned::create(&device.context, allocate, sys::cuMemFreeHost)?
-        };
-        let copied = event(device, CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
-        Ok(Pinned { memory, len, copied, unfinished: false })
-    }
-
     unsafe fn upload(&mut self, stage: &mut Pinned, range: Range<'_, Cuda>) -> Result<()> {
         let _current = self.device.context.enter()?;
-        let address = **range.memory + range.offset as u64;
         // SAFETY: the caller vouches for the sizes and lifetimes of both ends.
-        unsafe { sys::cuMemcpyHtoDAsync_v2(address, *stage.memory, range.size, *self.stream) }
-            .check("cuMemcpyHtoDAsync")?;
+        unsafe {
+            sys::cuMemcpyHtoDAsync_v2(address(&range), *stage.memory, range.size, *self.stream)
+        }
+        .check("cuMemcpyHtoDAsync")?;
         self.copying(stage)
     }
 
     unsafe fn download(&mut self, stage: &mut Pinned, range: Range<'_, Cuda>) -> Result<()> {
         let _current = self.device.context.enter()?;
-        let address = **range.memory + range.offset as u64;
         // SAFETY: the caller vouches for the sizes and lifetimes of both ends.
-        unsafe { sys::cuMemcpyDtoHAsync_v2(*stage.memory, address, range.size, *self.stream) }
-            .check("cuMemcpyDtoHAsync")?;
+        unsafe {
+            sys::cuMemcpyDtoHAsync_v2(*stage.memory, address(&range), range.size, *self.stream)
+        }
+        .check("cuMemcpyDtoHAsync")?;
         self.copying(stage)
+    }
+
+    unsafe fn copy(&mut self, source: Range<'_, Cuda>, destination: Range<'_, Cuda>) -> Result<()> {
+        let _current = self.device.context.enter()?;
+        let (from, to) = (address(&source), address(&destination));
+        // SAFETY: the caller vouches for the sizes and lifetimes of both ends.
+        unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, source.size, *self.stream) }
+            .check("cuMemcpyDtoDAsync")
     }
 
     unsafe fn record(&mut self, launches: &[Launch<'_, Cuda>]) -> Result<Graph> {
@@ -131,6 +159,20 @@ pub(crate) struct Pinned {
     unfinished: bool,
 }
 
+impl Pinned {
+    pub fn new(device: &Cuda, len: usize) -> Result<Self> {
+        // SAFETY: the two calls are a pair, and whoever has a stage waits before dropping it.
+        let memory = unsafe {
+            let allocate = |address: &mut _| {
+                device.check_allocation(sys::cuMemHostAlloc(address, len, 0), "cuMemHostAlloc", len)
+            };
+            Owned::create(&device.context, allocate, sys::cuMemFreeHost)?
+        };
+        let copied = event(device, CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
+        Ok(Self { memory, len, copied, unfinished: false })
+    }
+}
+
 impl Stage for Pinned {
     fn finish(&mut self) -> Result<()> {
         if self.unfinished {
@@ -142,8 +184,7 @@ impl Stage for Pinned {
         Ok(())
     }
 
-    unsafe fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: `len` bytes are allocated, and the caller vouches that no copy uses them.
-        unsafe { slice::from_raw_parts_mut(self.memory.cast(), self.len) }
+    fn bytes(&self) -> *mut [u8] {
+        ptr::slice_from_raw_parts_mut(self.memory.cast(), self.len)
     }
 }

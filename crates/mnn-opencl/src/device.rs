@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
-use mnn_core_api::{Api, Code, DeviceInfo, Dispatch, Error, Limits, Region, Result};
+use mnn_core_api::{Api, Code, DeviceInfo, Dispatch, Error, Fingerprint, Limits, Region, Result};
 use mnn_gpu::driver::Driver;
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
@@ -19,7 +19,7 @@ use opencl3::types::{CL_BLOCKING, cl_command_queue_properties};
 use crate::error::Check;
 use crate::image;
 use crate::recording::Recording;
-use crate::stream::InOrder;
+use crate::stream::{InOrder, Pinned};
 
 /// No fast-math option: NaN and infinity must travel. Warnings would go to the user's terminal.
 const BUILD_OPTIONS: &str = "-cl-std=CL1.2 -w";
@@ -30,8 +30,8 @@ const MAX_BINDINGS: usize = 16;
 pub(crate) struct OpenCl {
     info: DeviceInfo,
     limits: Limits,
-    /// Touches new buffers; see `allocate`.
-    toucher: CommandQueue,
+    /// Touches new buffers and maps stages, without waiting for a stream's work.
+    pub chores: CommandQueue,
     pub context: Context,
 }
 
@@ -39,7 +39,7 @@ impl OpenCl {
     pub fn open(info: DeviceInfo, device: Device) -> Result<Self> {
         let context = Context::from_device(&device).check("clCreateContext")?;
         let limits = limits(device, &context).check("clGetDeviceInfo")?;
-        Ok(Self { info, limits, toucher: command_queue(&context, 0)?, context })
+        Ok(Self { info, limits, chores: command_queue(&context, 0)?, context })
     }
 
     /// As [`Check::check`], for a call that takes `bytes` of memory.
@@ -88,6 +88,7 @@ impl Driver for OpenCl {
     type Memory = Buffer<u8>;
     type Program = Program;
     type Recording = Recording;
+    type Stage = Pinned;
     type Stream = InOrder;
 
     const COMPILES_GROUP_SIZE: bool = false;
@@ -108,18 +109,32 @@ impl Driver for OpenCl {
         // Drivers find room for a buffer at its first use, which would be too late to report it.
         // SAFETY: the buffer holds at least one byte, and the write blocks.
         let touched =
-            unsafe { self.toucher.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, &[0], &[]) };
+            unsafe { self.chores.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, &[0], &[]) };
         self.check_allocation(touched.and_then(|e| e.wait()), "clEnqueueWriteBuffer", bytes)?;
         Ok(buffer)
     }
 
-    fn compile(self: &Arc<Self>, dispatch: &Dispatch, _bindings: usize) -> Result<Program> {
-        let Code::OpenCl(source) = dispatch.kernel().code() else {
+    fn stage(self: &Arc<Self>, bytes: usize) -> Result<Pinned> {
+        Pinned::new(self, bytes)
+    }
+
+    unsafe fn compile(
+        self: &Arc<Self>,
+        dispatch: &Dispatch,
+        _bindings: usize,
+        binary: Option<&[u8]>,
+    ) -> Result<Program> {
+        let device = self.context.default_device();
+        let mut program = if let Some(binary) = binary {
+            // SAFETY: the device is the context's, and the caller vouches for the binary.
+            unsafe { Program::create_from_binary(&self.context, &[device], &[binary]) }
+                .check("clCreateProgramWithBinary")?
+        } else if let Code::OpenCl(source) = dispatch.kernel().code() {
+            Program::create_from_source(&self.context, &source)
+                .check("clCreateProgramWithSource")?
+        } else {
             return Err(self.foreign("a kernel that is not OpenCL C"));
         };
-        let mut program = Program::create_from_source(&self.context, &source)
-            .check("clCreateProgramWithSource")?;
-        let device = self.context.default_device();
         let Err(error) = program.build(&[device], BUILD_OPTIONS) else {
             return Ok(program);
         };
@@ -129,6 +144,14 @@ impl Driver for OpenCl {
             log = format!("{error}: {log}");
         }
         Err(Error::Compile { api: Api::OpenCl, kernel: dispatch.kernel().name().into(), log })
+    }
+
+    fn binary(&self, program: &Program) -> Option<Vec<u8>> {
+        program.get_binaries().ok()?.pop().filter(|binary| !binary.is_empty())
+    }
+
+    fn compiler(&self) -> Fingerprint {
+        Fingerprint::of(BUILD_OPTIONS)
     }
 
     fn stream(self: &Arc<Self>) -> Result<InOrder> {

@@ -7,6 +7,7 @@ mod device;
 mod discover;
 mod error;
 mod image;
+pub mod interop;
 mod library;
 mod recording;
 mod stream;

@@ -1,13 +1,14 @@
 //! An in-order command queue, and its pinned memory.
 
+use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{ptr, slice};
 
 use mnn_core_api::Result;
 use mnn_gpu::driver::{Launch, Range, Stage, Stream};
 use opencl3::command_queue::{
-    CL_QUEUE_PROFILING_ENABLE, CommandQueue, enqueue_read_buffer, enqueue_write_buffer,
+    CL_QUEUE_PROFILING_ENABLE, CommandQueue, enqueue_copy_buffer, enqueue_read_buffer,
+    enqueue_write_buffer,
 };
 use opencl3::event::Event;
 use opencl3::memory::{
@@ -20,7 +21,7 @@ use crate::error::Check;
 use crate::recording::Recording;
 
 pub(crate) struct InOrder {
-    queue: Arc<CommandQueue>,
+    queue: CommandQueue,
     /// Profiling slows every launch of a queue, so timing has a queue of its own.
     profiled: Option<CommandQueue>,
     device: Arc<OpenCl>,
@@ -28,7 +29,7 @@ pub(crate) struct InOrder {
 
 impl InOrder {
     pub fn new(device: Arc<OpenCl>) -> Result<Self> {
-        Ok(Self { queue: Arc::new(command_queue(&device.context, 0)?), profiled: None, device })
+        Ok(Self { queue: command_queue(&device.context, 0)?, profiled: None, device })
     }
 
     fn start(&self, stage: &mut Pinned, copy: cl_event) -> Result<()> {
@@ -38,23 +39,6 @@ impl InOrder {
 }
 
 impl Stream<OpenCl> for InOrder {
-    type Stage = Pinned;
-
-    fn stage(&mut self, len: usize) -> Result<Pinned> {
-        let (device, flags) = (&self.device, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR);
-        // SAFETY: no host pointer is passed.
-        let made = unsafe { Buffer::create(&device.context, flags, len, ptr::null_mut()) };
-        let buffer = device.check_allocation(made, "clCreateBuffer", len)?;
-        let (mut address, access) = (ptr::null_mut(), CL_MAP_READ | CL_MAP_WRITE);
-        // SAFETY: the whole buffer is mapped, and the call blocks.
-        let mapped = unsafe {
-            self.queue.enqueue_map_buffer(&buffer, CL_BLOCKING, access, 0, len, &mut address, &[])
-        };
-        device.check_allocation(mapped, "clEnqueueMapBuffer", len)?;
-        let queue = Arc::clone(&self.queue);
-        Ok(Pinned { address: address.cast(), len, copy: None, buffer, queue })
-    }
-
     unsafe fn upload(&mut self, stage: &mut Pinned, range: Range<'_, OpenCl>) -> Result<()> {
         let (queue, buffer, host) = (self.queue.get(), range.memory.get(), stage.address.cast());
         let Range { offset, size, .. } = range;
@@ -73,6 +57,24 @@ impl Stream<OpenCl> for InOrder {
             enqueue_read_buffer(queue, buffer, CL_NON_BLOCKING, offset, size, host, 0, ptr::null())
         };
         self.start(stage, copy.check("clEnqueueReadBuffer")?)
+    }
+
+    unsafe fn copy(&mut self, from: Range<'_, OpenCl>, to: Range<'_, OpenCl>) -> Result<()> {
+        let (queue, source, target) = (self.queue.get(), from.memory.get(), to.memory.get());
+        // SAFETY: the caller vouches for the sizes and lifetimes of both ends.
+        let copy = unsafe {
+            enqueue_copy_buffer(
+                queue,
+                source,
+                target,
+                from.offset,
+                to.offset,
+                to.size,
+                0,
+                ptr::null(),
+            )
+        };
+        copy.map(Event::new).map(drop).check("clEnqueueCopyBuffer")
     }
 
     unsafe fn record(&mut self, launches: &[Launch<'_, OpenCl>]) -> Result<Recording> {
@@ -115,20 +117,43 @@ pub(crate) struct Pinned {
     len: usize,
     copy: Option<Event>,
     buffer: Buffer<u8>,
-    queue: Arc<CommandQueue>,
+    device: Arc<OpenCl>,
 }
 
 // SAFETY: this value alone uses the mapping, which belongs to no thread.
 unsafe impl Send for Pinned {}
+
+impl Pinned {
+    pub fn new(device: &Arc<OpenCl>, len: usize) -> Result<Self> {
+        let flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
+        // SAFETY: no host pointer is passed.
+        let made = unsafe { Buffer::create(&device.context, flags, len, ptr::null_mut()) };
+        let buffer = device.check_allocation(made, "clCreateBuffer", len)?;
+        let (mut address, access) = (ptr::null_mut(), CL_MAP_READ | CL_MAP_WRITE);
+        // SAFETY: the whole buffer is mapped, and the call blocks.
+        let mapped = unsafe {
+            device.chores.enqueue_map_buffer(
+                &buffer,
+                CL_BLOCKING,
+                access,
+                0,
+                len,
+                &mut address,
+                &[],
+            )
+        };
+        device.check_allocation(mapped, "clEnqueueMapBuffer", len)?;
+        Ok(Self { address: address.cast(), len, copy: None, buffer, device: Arc::clone(device) })
+    }
+}
 
 impl Stage for Pinned {
     fn finish(&mut self) -> Result<()> {
         self.copy.take().map_or(Ok(()), |copy| copy.wait().check("clWaitForEvents"))
     }
 
-    unsafe fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: `len` bytes are mapped, and the caller vouches that no copy uses them.
-        unsafe { slice::from_raw_parts_mut(self.address, self.len) }
+    fn bytes(&self) -> *mut [u8] {
+        ptr::slice_from_raw_parts_mut(self.address, self.len)
     }
 }
 
@@ -136,7 +161,7 @@ impl Drop for Pinned {
     fn drop(&mut self) {
         let (buffer, address) = (self.buffer.get(), self.address.cast());
         // SAFETY: this is the buffer's mapping, and nothing borrows it any more.
-        let unmapped = unsafe { self.queue.enqueue_unmap_mem_object(buffer, address, &[]) };
+        let unmapped = unsafe { self.device.chores.enqueue_unmap_mem_object(buffer, address, &[]) };
         // The buffer is released whether or not that worked.
         let _ = unmapped.and_then(|event| event.wait());
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ash::prelude::VkResult;
 use ash::vk;
 use gpu_allocator::vulkan::Allocator;
-use mnn_core_api::{DeviceInfo, Dispatch, Limits, Result};
+use mnn_core_api::{DeviceInfo, Dispatch, Fingerprint, Limits, Result};
 use mnn_gpu::driver::Driver;
 
 use crate::adapter::Adapter;
@@ -17,6 +17,7 @@ use crate::error::Check;
 use crate::memory::{self, DeviceBuffer};
 use crate::pipeline::Pipeline;
 use crate::recording::Recording;
+use crate::stage::Mapped;
 use crate::stream::Submitter;
 
 /// Each hardware queue adds to the time that opening takes.
@@ -80,6 +81,7 @@ impl Driver for Vulkan {
     type Memory = DeviceBuffer;
     type Program = Pipeline;
     type Recording = Recording;
+    type Stage = Mapped;
     type Stream = Submitter;
 
     const COMPILES_GROUP_SIZE: bool = true;
@@ -96,8 +98,26 @@ impl Driver for Vulkan {
         DeviceBuffer::new(self, bytes, vk::BufferUsageFlags::STORAGE_BUFFER)
     }
 
-    fn compile(self: &Arc<Self>, dispatch: &Dispatch, bindings: usize) -> Result<Pipeline> {
-        Pipeline::new(self, dispatch, bindings)
+    fn stage(self: &Arc<Self>, bytes: usize) -> Result<Mapped> {
+        Mapped::new(self, bytes)
+    }
+
+    unsafe fn compile(
+        self: &Arc<Self>,
+        dispatch: &Dispatch,
+        bindings: usize,
+        binary: Option<&[u8]>,
+    ) -> Result<Pipeline> {
+        // SAFETY: the contract is the same.
+        unsafe { Pipeline::new(self, dispatch, bindings, binary.unwrap_or_default()) }
+    }
+
+    fn binary(&self, pipeline: &Pipeline) -> Option<Vec<u8>> {
+        pipeline.cache_data()
+    }
+
+    fn compiler(&self) -> Fingerprint {
+        Fingerprint::of(self.adapter.properties.pipeline_cache_uuid)
     }
 
     fn stream(self: &Arc<Self>) -> Result<Submitter> {

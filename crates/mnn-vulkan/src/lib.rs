@@ -10,6 +10,7 @@ mod commands;
 mod device;
 mod error;
 mod instance;
+pub mod interop;
 mod library;
 mod memory;
 mod owned;

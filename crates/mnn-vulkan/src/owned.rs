@@ -73,6 +73,7 @@ children! {
     DeviceMemory: "vkAllocateMemory", free_memory;
     Fence: "vkCreateFence", destroy_fence;
     Pipeline: "vkCreateComputePipelines", destroy_pipeline;
+    PipelineCache: "vkCreatePipelineCache", destroy_pipeline_cache;
     PipelineLayout: "vkCreatePipelineLayout", destroy_pipeline_layout;
     QueryPool: "vkCreateQueryPool", destroy_query_pool;
     ShaderModule: "vkCreateShaderModule", destroy_shader_module;

@@ -14,6 +14,8 @@ pub(crate) struct Pipeline {
     pub pipeline: Owned<vk::Pipeline>,
     pub layout: Owned<vk::PipelineLayout>,
     pub set_layout: Owned<vk::DescriptorSetLayout>,
+    /// Holds this pipeline alone, so that its data serves any model that uses the kernel.
+    cache: Owned<vk::PipelineCache>,
 }
 
 /// The kind of descriptor at each binding: the buffers, then the parameter block.
@@ -23,7 +25,15 @@ pub(crate) fn descriptor_types(buffers: usize) -> impl Iterator<Item = (u32, vk:
 }
 
 impl Pipeline {
-    pub fn new(device: &Arc<Vulkan>, dispatch: &Dispatch, buffers: usize) -> Result<Self> {
+    /// # Safety
+    ///
+    /// `cache_data` is what [`Pipeline::cache_data`] gave, or empty.
+    pub unsafe fn new(
+        device: &Arc<Vulkan>,
+        dispatch: &Dispatch,
+        buffers: usize,
+        cache_data: &[u8],
+    ) -> Result<Self> {
         let words = match dispatch.kernel().code() {
             Code::SpirV(words) if spirv::has_header(&words) => words,
             _ => return Err(device.foreign("a kernel that is not SPIR-V")),
@@ -54,14 +64,21 @@ impl Pipeline {
         {
             stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
         }
+        let info = vk::PipelineCacheCreateInfo::default().initial_data(cache_data);
+        // SAFETY: the caller vouches for the data, and nothing but this call uses the cache.
+        let cache = unsafe { Owned::new(device, device.raw.create_pipeline_cache(&info, None))? };
         let info = [vk::ComputePipelineCreateInfo::default().stage(stage).layout(*layout)];
         // SAFETY: all that `info` points to outlives the call, and recordings keep their pipelines.
         let pipeline = unsafe {
-            let created =
-                device.raw.create_compute_pipelines(vk::PipelineCache::null(), &info, None);
+            let created = device.raw.create_compute_pipelines(*cache, &info, None);
             Owned::new(device, Ok(created.map_err(|(_, error)| refused(error))?[0]))?
         };
-        Ok(Self { pipeline, layout, set_layout })
+        Ok(Self { pipeline, layout, set_layout, cache })
+    }
+
+    pub fn cache_data(&self) -> Option<Vec<u8>> {
+        // SAFETY: the cache is this device's, and nothing changes it any more.
+        unsafe { self.cache.device.raw.get_pipeline_cache_data(*self.cache) }.ok()
     }
 }
 

@@ -10,6 +10,7 @@ pub(crate) fn has_expected_layout(backend: &dyn Backend, probe: Kernel) -> Resul
     let region = Region::whole(backend.allocate(verdicts.len())?);
     // SAFETY: the shader reads no parameter, and each thread writes one word of its one binding.
     let dispatch = unsafe { Dispatch::new(probe, 1, THREADS as u32, 0, vec![0; 16]) };
+    backend.save_binary(&dispatch, &[Access::Write]);
     let bindings = vec![Bound { region: region.clone(), access: Access::Write }];
     let command = Command { work: Work::Dispatch(dispatch), bindings, after: Vec::new() };
 

@@ -1,6 +1,6 @@
 //! Mapped host memory, with the command buffer and fence of its copies.
 
-use std::slice;
+use std::ptr;
 use std::sync::Arc;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
@@ -123,8 +123,7 @@ impl Stage for Mapped {
         self.memory.device.adapter.instance.check_messages()
     }
 
-    unsafe fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: `len` bytes are mapped, and the caller vouches that no copy uses them.
-        unsafe { slice::from_raw_parts_mut(self.address, self.len) }
+    fn bytes(&self) -> *mut [u8] {
+        ptr::slice_from_raw_parts_mut(self.address, self.len)
     }
 }

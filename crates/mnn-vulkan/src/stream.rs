@@ -8,7 +8,7 @@ use ash::vk;
 use mnn_core_api::Result;
 use mnn_gpu::driver::{Launch, Range, Stream};
 
-use crate::commands::{CommandBuffer, Fence};
+use crate::commands::{CommandBuffer, Fence, User, barrier};
 use crate::device::Vulkan;
 use crate::error::Check;
 use crate::recording::Recording;
@@ -20,6 +20,8 @@ const UPDATE_BYTES: usize = 1 << 16;
 
 pub(crate) struct Submitter {
     fence: Fence,
+    /// For work that is waited for at once.
+    errand: CommandBuffer,
     stopwatch: Option<Stopwatch>,
     queue: HardwareQueue,
 }
@@ -62,13 +64,31 @@ impl HardwareQueue {
 impl Submitter {
     pub fn new(device: &Arc<Vulkan>, index: usize) -> Result<Self> {
         let queue = HardwareQueue { device: Arc::clone(device), index };
-        Ok(Self { fence: Fence::new(device)?, stopwatch: Stopwatch::new(device)?, queue })
+        let (fence, errand) = (Fence::new(device)?, CommandBuffer::new(device)?);
+        Ok(Self { fence, errand, stopwatch: Stopwatch::new(device)?, queue })
+    }
+
+    /// Runs what `commands` records, and waits for it.
+    ///
+    /// # Safety
+    ///
+    /// The commands are valid, and all that they use is alive.
+    unsafe fn run_errand(
+        &mut self,
+        commands: impl FnOnce(&ash::Device, vk::CommandBuffer),
+    ) -> Result<()> {
+        self.fence.wait()?;
+        // SAFETY: the last errand has finished, and the caller vouches for this one.
+        unsafe {
+            self.errand.record(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT, commands)?;
+            self.queue.run(&[self.errand.handle], &mut self.fence)
+        }
     }
 
     /// # Safety
     ///
     /// As for [`Stream::upload`].
-    unsafe fn copy(
+    unsafe fn transfer(
         &self,
         stage: &mut Mapped,
         direction: Direction,
@@ -84,35 +104,39 @@ impl Submitter {
 }
 
 impl Stream<Vulkan> for Submitter {
-    type Stage = Mapped;
-
-    fn stage(&mut self, bytes: usize) -> Result<Mapped> {
-        Mapped::new(&self.queue.device, bytes)
-    }
-
     unsafe fn upload(&mut self, stage: &mut Mapped, range: Range<'_, Vulkan>) -> Result<()> {
         // SAFETY: the contract is the same.
-        unsafe { self.copy(stage, Direction::Upload, range) }
+        unsafe { self.transfer(stage, Direction::Upload, range) }
     }
 
     unsafe fn download(&mut self, stage: &mut Mapped, range: Range<'_, Vulkan>) -> Result<()> {
         // SAFETY: the contract is the same.
-        unsafe { self.copy(stage, Direction::Download, range) }
+        unsafe { self.transfer(stage, Direction::Download, range) }
+    }
+
+    unsafe fn copy(&mut self, from: Range<'_, Vulkan>, to: Range<'_, Vulkan>) -> Result<()> {
+        let [src_offset, dst_offset, size] = [from.offset, to.offset, to.size].map(|n| n as u64);
+        let copy = [vk::BufferCopy { src_offset, dst_offset, size }];
+        // SAFETY: the caller vouches for both ends.
+        unsafe {
+            self.run_errand(|raw, commands| {
+                barrier(raw, commands, User::Queue, User::Copies);
+                raw.cmd_copy_buffer(commands, *from.memory.buffer, *to.memory.buffer, &copy);
+            })
+        }
     }
 
     unsafe fn record(&mut self, launches: &[Launch<'_, Vulkan>]) -> Result<Recording> {
         // SAFETY: the contract is the same.
         let (recording, params) = unsafe { Recording::new(&self.queue.device, launches)? };
-        let mut upload = CommandBuffer::new(&self.queue.device)?;
-        // SAFETY: the command buffer is new, and `params` is what the recording's buffer was made for.
+        // SAFETY: `params` is what the recording's buffer was made for.
         unsafe {
-            upload.record(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT, |raw, commands| {
+            self.run_errand(|raw, commands| {
                 for (chunk, offset) in params.chunks(UPDATE_BYTES).zip((0..).step_by(UPDATE_BYTES))
                 {
                     raw.cmd_update_buffer(commands, *recording.params.buffer, offset, chunk);
                 }
             })?;
-            self.queue.run(&[upload.handle], &mut self.fence)?;
         }
         Ok(recording)
     }

@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 use mnn_core::{Model, OutputBuffer, Session, Tensor, TensorView};
 use serde::Serialize;
 
-use super::bench_ops;
+use super::{bench_ops, bench_session};
 use crate::inputs::{self, Shapes, Weights};
 use crate::options::{Options, Setting};
 use crate::shape;
@@ -22,6 +22,7 @@ const MIN_RUNS: usize = 3;
 const EXAMPLES: &str = "\
 Examples:
   mnn bench mobilenet.mnn --shape 64x3x224x224 --precision f16 --tune wide
+  mnn bench mobilenet.mnn --session start,resizing
   mnn bench --ops workloads.csv --filter dw7 --candidates --json";
 
 #[derive(clap::Args)]
@@ -35,10 +36,12 @@ pub struct Args {
     #[command(flatten)]
     weights: Weights,
     /// Time the single ops of this table instead of a model
-    #[arg(long, value_name = "WORKLOADS.csv", conflicts_with_all = ["shape", "weights"])]
+    #[arg(long, value_name = "WORKLOADS.csv", conflicts_with_all = ["shape", "weights", "session"])]
     ops: Option<PathBuf>,
     #[command(flatten)]
     selection: bench_ops::Selection,
+    #[command(flatten)]
+    session: bench_session::Selection,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -66,6 +69,11 @@ struct Timings {
 
 pub fn execute(args: &Args, started: Instant) -> Result<()> {
     match (&args.model, &args.ops) {
+        (Some(model), _) if args.session.is_given() => {
+            let model = args.weights.load_or_invent(model)?;
+            let inputs = args.shapes.random(&model)?;
+            args.format.print(&args.session.measure(&model, &inputs, &args.options, started)?)
+        }
         (Some(model), _) => args.format.print(&time_model(model, args, started)?),
         (_, Some(table)) => bench_ops::execute(table, &args.selection, &args.format, &args.options),
         (None, None) => unreachable!("clap requires one of them"),
@@ -89,7 +97,7 @@ fn time_model(path: &Path, args: &Args, started: Instant) -> Result<Timings> {
         default_size: has_default_size(&model, &inputs),
         setting: args.options.setting(&runtime),
         device_us: micros(session.device_time()?),
-        host_to_host_us: micros(host_to_host(&mut session, &inputs, &mut outputs)?),
+        host_to_host_us: micros(host_to_host(&mut session, &views(&inputs), &mut outputs)?),
         first_result_ms: first_result.as_micros() as f64 / 1e3,
         driver_init_ms: driver_init.as_micros() as f64 / 1e3,
         dispatches: report.dispatches,
@@ -100,22 +108,25 @@ fn time_model(path: &Path, args: &Args, started: Instant) -> Result<Timings> {
     })
 }
 
-/// The median wall time of a run from and into ordinary memory.
-fn host_to_host(
+/// The median wall time of a run into ordinary memory.
+pub(super) fn host_to_host(
     session: &mut Session,
-    inputs: &[Tensor],
+    inputs: &[TensorView<'_>],
     outputs: &mut [Tensor],
 ) -> Result<Duration> {
-    let inputs: Vec<_> = inputs.iter().map(TensorView::from).collect();
     let mut outputs: Vec<_> = outputs.iter_mut().map(OutputBuffer::from).collect();
     let (start, mut times) = (Instant::now(), Vec::new());
     while times.len() < MIN_RUNS || start.elapsed() < HOST_TIMING {
         let run = Instant::now();
-        session.run_into(&inputs, &mut outputs)?;
+        session.run_into(inputs, &mut outputs)?;
         times.push(run.elapsed());
     }
     times.sort_unstable();
     Ok(times[times.len() / 2])
+}
+
+pub(super) fn views(tensors: &[Tensor]) -> Vec<TensorView<'_>> {
+    tensors.iter().map(TensorView::from).collect()
 }
 
 /// The file's stem, or its folder's name if that is only `model`, as in a conformance case.

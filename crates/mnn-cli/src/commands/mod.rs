@@ -2,6 +2,7 @@
 
 pub mod bench;
 mod bench_ops;
+mod bench_session;
 pub mod check;
 pub mod compare;
 pub mod devices;

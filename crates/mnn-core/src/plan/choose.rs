@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use mnn_core_api::{Candidate, Error, Execution, Node, Operand, Precision, Queue, Region, Result};
+use mnn_core_api::{
+    Candidate, Error, Execution, Node, Operand, Precision, Queue, Region, Result, Target,
+};
 
 use super::{Planner, fallback};
 use crate::program::Program;
@@ -43,7 +45,7 @@ impl Planner<'_> {
             let windows = (node.inputs.iter_mut().chain(&mut node.outputs))
                 .map(|operand| self.window(program, &node.name, operand))
                 .collect::<Result<Vec<_>>>()?;
-            offers.push((self.offer(&node)?, node, windows));
+            offers.push((self.offer(&node, &windows)?, node, windows));
         }
 
         let problems = offers.iter().filter_map(|(offer, node, _)| match offer {
@@ -65,8 +67,15 @@ impl Planner<'_> {
         Ok(tasks)
     }
 
-    fn offer(&self, node: &Node) -> Result<Offer> {
-        if let Some(execution) = self.runtime.registry().create(node, self.target) {
+    fn offer(&self, node: &Node, windows: &[Range<usize>]) -> Result<Offer> {
+        // A creator sees only the operand, which may be a small slice of what is bound.
+        let fits_image = |(input, bound): (&Operand, &Range<usize>)| {
+            bound.len() <= self.target.limits.max_image_bytes(input.dtype)
+        };
+        let prefer_images =
+            self.target.prefer_images && node.inputs.iter().zip(windows).all(fits_image);
+        let target = Target { prefer_images, ..self.target.clone() };
+        if let Some(execution) = self.runtime.registry().create(node, &target) {
             return Ok(Offer::Device(execution));
         }
         let (name, kind) = (node.name.to_string(), format!("{:?}", node.kind()));

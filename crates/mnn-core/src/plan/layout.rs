@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mnn_core_api::{Constants, DataType, Operand, Target, TensorData, VECTOR_BYTES};
+use mnn_core_api::{Constants, DataType, Limits, Operand, Target, TensorData, VECTOR_BYTES};
 
 use super::Task;
 use super::placement::{self, Lifetime};
@@ -58,8 +58,9 @@ impl Layout {
             lifetimes.extend(scratch_sizes(task).map(|bytes| lifetime(bytes, time, time)));
         }
 
-        let placement =
-            placement::place(&lifetimes, target.limits.max_buffer_bytes, &image_reaches(target));
+        let max_image_texels =
+            if target.prefer_images { target.limits.max_image_texels } else { 0 };
+        let placement = placement::place(&lifetimes, &Limits { max_image_texels, ..target.limits });
         let addresses = placement.addresses.iter().zip(&lifetimes);
         let mut homes = addresses.map(|(&start, item)| Home::Arena(start..start + item.bytes));
         let storages: Vec<_> = (program.storages.iter().zip(&spans))
@@ -156,10 +157,4 @@ fn stored(storage: &Storage, constant: &Constant) -> Constants {
         contents.resize(bytes, 0);
         contents
     })
-}
-
-/// The bytes that an image object covers, for each type of float. An image starts with its block.
-fn image_reaches(target: &Target) -> Vec<usize> {
-    let reach = |float| target.limits.max_image_bytes(float);
-    if target.prefer_images { vec![reach(DataType::F16), reach(DataType::F32)] } else { Vec::new() }
 }

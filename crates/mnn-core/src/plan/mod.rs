@@ -13,7 +13,9 @@ mod rivals;
 mod schedule;
 mod split;
 
+use std::collections::HashSet;
 use std::ops::Range;
+use std::time::Instant;
 
 pub(crate) use arena::Arena;
 pub(crate) use choose::Task;
@@ -48,17 +50,39 @@ pub(crate) struct Planner<'a> {
 
 impl Planner<'_> {
     pub fn plan(&self, mut program: Program, queue: &mut dyn Queue) -> Result<Plan> {
+        let start = Instant::now();
         let tuner = Tuner::new(self.runtime, self.config, self.target);
         self.fuse(&mut program, &tuner, queue);
         split::to_fit(&mut program, self.binding_limit());
         let tasks = self.choose(&program, &tuner, queue)?;
         let layout = Layout::new(&program, &tasks, self.target);
-        let weights = self.upload(&tasks, &layout, queue)?;
-        let backend = &**self.runtime.backend();
-        let on_device = tasks.par_iter().filter(|task| !task.declined);
-        on_device.try_for_each(|task| commands::compile(backend, &task.candidate))?;
         let after = schedule::predecessors(&tasks, &layout, &self.target.limits);
+        let planned = start.elapsed();
+        let weights = self.upload(&tasks, &layout, queue)?;
+        let uploaded = start.elapsed() - planned;
+        self.compile(&tasks)?;
+        let compiled = start.elapsed() - planned - uploaded;
+        tracing::debug!(
+            "planning took {planned:.1?}, weights {uploaded:.1?}, kernels {compiled:.1?}"
+        );
         Ok(Plan { inputs: program.inputs, outputs: program.outputs, tasks, layout, weights, after })
+    }
+
+    /// Compiles each kernel in a job of its own, so that no thread waits for another's.
+    fn compile(&self, tasks: &[Task]) -> Result<()> {
+        let on_device = tasks.iter().filter(|task| !task.declined);
+        let mut kernels: Vec<_> =
+            on_device.flat_map(|task| commands::dispatches(&task.candidate)).collect();
+        let mut seen = HashSet::new();
+        kernels.retain(|(launch, _)| {
+            seen.insert((launch.kernel().fingerprint(), launch.group_size()))
+        });
+        let backend = self.runtime.backend();
+        let compiled = kernels.par_iter().with_max_len(1).try_for_each(|(dispatch, accesses)| {
+            backend.compile(dispatch, accesses).map(|()| backend.save_binary(dispatch, accesses))
+        });
+        self.runtime.cache.save();
+        compiled
     }
 
     fn upload(&self, tasks: &[Task], layout: &Layout, queue: &mut dyn Queue) -> Result<Resident> {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use mnn_core_api::Region;
+use mnn_core_api::{Limits, Region};
 
 use crate::memory::aligned;
 
@@ -35,15 +35,13 @@ impl Placement {
     }
 }
 
-/// Places buffers of at most `max_block` bytes in blocks of at most that size.
-///
-/// A buffer that is no larger than one of `reaches` ends within that many bytes of its block's start.
-pub(super) fn place(lifetimes: &[Lifetime], max_block: usize, reaches: &[usize]) -> Placement {
+/// Places buffers that each fit one allocation in blocks that do too.
+pub(super) fn place(lifetimes: &[Lifetime], limits: &Limits) -> Placement {
     let peak_bytes = peak(lifetimes);
     let budget = peak_bytes + peak_bytes / 100 * SLACK_PERCENT;
     let attempt = |lifetimes: &[Lifetime], order: Order| Placement {
         peak_bytes,
-        ..first_fit(lifetimes, max_block, reaches, order)
+        ..first_fit(lifetimes, limits, order)
     };
 
     // Small buffers belong to the small kernels that gain most from running together.
@@ -99,22 +97,19 @@ fn peak(lifetimes: &[Lifetime]) -> usize {
 }
 
 /// Puts each buffer in turn at the lowest address that is free for its whole life.
-fn first_fit(
-    lifetimes: &[Lifetime],
-    max_block: usize,
-    reaches: &[usize],
-    order: Order,
-) -> Placement {
-    // Rounded up, so that every block starts aligned. Buffers still end within `max_block`.
-    let block_limit = aligned(max_block.min(usize::MAX - Region::ALIGNMENT));
+fn first_fit(lifetimes: &[Lifetime], limits: &Limits, order: Order) -> Placement {
+    // Rounded up, so that every block starts aligned. Buffers still end within the limit.
+    // No larger than all of them, so that the addresses of later blocks do not overflow.
+    let total = lifetimes.iter().map(|item| aligned(item.bytes)).fold(0, usize::saturating_add);
+    let block_limit =
+        aligned(limits.max_buffer_bytes.min(total).clamp(1, usize::MAX - Region::ALIGNMENT));
     let mut indexes: Vec<_> = (0..lifetimes.len()).collect();
     indexes.sort_by_key(|&index| Reverse((order(&lifetimes[index]), lifetimes[index].bytes)));
     let mut occupancy = Occupancy::new(horizon(lifetimes));
     let (mut addresses, mut block_bytes) = (vec![0; lifetimes.len()], Vec::new());
     for index in indexes {
         let Lifetime { bytes, first, last, .. } = lifetimes[index];
-        let end =
-            reaches.iter().copied().filter(|&reach| bytes <= reach).fold(max_block, usize::min);
+        let end = limits.furthest_end(bytes);
         let within_block = |address: usize| match address % block_limit + bytes <= end {
             true => address,
             false => address.next_multiple_of(block_limit),
@@ -213,18 +208,27 @@ mod tests {
         Lifetime { bytes, first, last, preferred_last: last }
     }
 
+    fn limits(max_buffer_bytes: usize, max_image_texels: usize) -> Limits {
+        Limits {
+            max_buffer_bytes,
+            max_image_texels,
+            ..mnn_cpu::open(Some(1)).unwrap().0.limits().clone()
+        }
+    }
+
     proptest! {
         #[test]
         fn live_buffers_never_overlap_and_stay_in_their_blocks(
             items in prop::collection::vec((1..5000usize, 0..30usize, 0..8usize, 0..4usize), 0..60),
             max_block in 5000..40_000usize,
-            reaches in prop::collection::vec(1..20_000usize, 0..3),
+            texels in 0..2000usize,
         ) {
             let lifetimes: Vec<_> = items.iter().map(|&(bytes, first, length, extra)| Lifetime {
                 preferred_last: first + length + extra,
                 ..lifetime(bytes, first, first + length)
             }).collect();
-            let placed = place(&lifetimes, max_block, &reaches);
+            let placed = place(&lifetimes, &limits(max_block, texels));
+            let reaches = [8 * texels, 16 * texels];
             prop_assert!(placed.block_bytes.iter().all(|&bytes| 0 < bytes && bytes <= max_block));
             let all: Vec<_> = lifetimes.iter().zip(placed.addresses.iter().copied()).collect();
             for (index, &(a, at)) in all.iter().enumerate() {
@@ -243,7 +247,7 @@ mod tests {
     #[test]
     fn a_long_chain_needs_two_buffers() {
         let chain: Vec<_> = (0..10_000).map(|time| lifetime(1024, time, time + 1)).collect();
-        let placed = place(&chain, usize::MAX, &[]);
+        let placed = place(&chain, &limits(usize::MAX, 0));
         assert_eq!((placed.block_bytes, placed.peak_bytes), (vec![2048], 2048));
     }
 
@@ -251,8 +255,10 @@ mod tests {
     fn only_cheap_lifetimes_are_extended() {
         let shares_memory = |bytes| {
             let early = Lifetime { preferred_last: 1, ..lifetime(bytes, 0, 0) };
-            let placed =
-                place(&[early, lifetime(bytes, 1, 1), lifetime(1 << 20, 0, 1)], 1 << 30, &[]);
+            let placed = place(
+                &[early, lifetime(bytes, 1, 1), lifetime(1 << 20, 0, 1)],
+                &limits(1 << 30, 0),
+            );
             placed.addresses[0] == placed.addresses[1]
         };
         assert!(!shares_memory(1 << 10));

@@ -6,7 +6,7 @@ use mnn_model::{
     Arithmetic, Coordinates, Graph, Interp, InterpFilter, InterpSize, Layout, Operator, PadMode,
 };
 
-use super::io::mismatch;
+use super::checks::mismatch;
 use crate::InputInfo;
 
 /// What the device does to a batch of images before the model sees it, in the order of the fields.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use mnn_core_api::{DataType, Error, Result};
 
 use super::signature::Signature;
-use super::{Preprocess, io, unpack};
+use super::{Preprocess, checks, unpack};
 use crate::program::Program;
 use crate::{Config, InputInfo, Model, lower};
 
@@ -58,7 +58,9 @@ impl Inputs {
         }
         let mut program = lower::lower(&graph, &shapes, outputs, float).map_err(|error| {
             let mut inputs = self.infos.iter().zip(&shapes);
-            inputs.find_map(|(input, shape)| io::wrong_channels(input, shape.dims)).unwrap_or(error)
+            inputs
+                .find_map(|(input, shape)| checks::wrong_channels(input, shape.dims))
+                .unwrap_or(error)
         })?;
         for (index, element) in signature.elements().enumerate() {
             unpack::prepend(&mut program, index, &self.infos[index].name, element)?;

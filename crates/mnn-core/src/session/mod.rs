@@ -1,28 +1,34 @@
 //! Running a model.
 
+mod buffers;
+mod checks;
+mod element;
 mod frames;
 mod inputs;
-mod io;
+mod interop;
 mod measure;
+mod output;
 mod plans;
 mod report;
 mod signature;
 mod unpack;
-mod upload;
+mod view;
 
 use std::fmt;
 
+pub use buffers::{DeviceBuffer, PinnedBuffer};
+pub use element::Element;
 pub use frames::Preprocess;
 use inputs::Inputs;
-use io::Place;
-pub use io::{OutputBuffer, TensorView};
 pub use measure::CandidateTime;
 use mnn_core_api::{DataType, Error, Queue, Result, Target, Tensor, Tuning};
+pub use output::OutputBuffer;
 use plans::Plans;
 pub use report::{NodeReport, Report};
 use signature::{Given, Signature};
 use smallvec::SmallVec;
-use upload::Uploader;
+use view::Place;
+pub use view::TensorView;
 
 use crate::plan::{Plan, Planner, Replay};
 use crate::{Config, Model, Runtime};
@@ -41,7 +47,8 @@ pub struct Session {
     outputs: Vec<usize>,
     output_names: Vec<String>,
     inputs: Inputs,
-    uploaders: Vec<Uploader>,
+    /// Halves on their way to a session that stores f32.
+    widened: Vec<f32>,
     plans: Plans,
     /// Whether the arena holds, or soon will, the outputs of the current plan.
     submitted: bool,
@@ -59,7 +66,7 @@ impl Session {
             queue: runtime.backend().queue()?,
             target: runtime.engine.target(config.precision, config.images),
             inputs: Inputs::new(&model, &outputs, &config)?,
-            uploaders: model.inputs().iter().map(|_| Uploader::default()).collect(),
+            widened: Vec::new(),
             plans: Plans::new(config.memory_limit),
             submitted: false,
             runtime,
@@ -104,21 +111,20 @@ impl Session {
     pub fn submit(&mut self, inputs: &[TensorView<'_>]) -> Result<()> {
         self.submitted = false;
         self.inputs.check_count(inputs.len())?;
-        inputs.iter().zip(&self.inputs.infos).try_for_each(|(view, input)| view.check(input))?;
-        let float = self.target.float;
+        let (float, infos) = (self.target.float, &self.inputs.infos);
+        inputs.iter().zip(infos).try_for_each(|(view, input)| view.check(input, float))?;
         self.select(&|index| {
             let view = &inputs[index];
-            Given { dims: view.dims, element: view.received_as(float), values: view.plain() }
+            Given { dims: view.dims(), element: view.received_as(float), values: view.plain() }
         })?;
         let queue = &mut *self.queue;
         if self.config.poison {
             self.plans.arena().poison(queue)?;
         }
         let replay = self.plans.replay()?;
-        for ((uploader, view), region) in self.uploaders.iter_mut().zip(inputs).zip(&replay.inputs)
-        {
+        for (view, region) in inputs.iter().zip(&replay.inputs) {
             if let Some(region) = region {
-                uploader.upload(&self.runtime.engine, queue, view, float, region)?;
+                view.upload(queue, float, region, &mut self.widened)?;
             }
         }
         replay.submit(queue)?;
@@ -129,7 +135,7 @@ impl Session {
     /// Waits for the run that was submitted last, and returns its outputs.
     pub fn finish(&mut self) -> Result<Vec<Tensor>> {
         let operands = &last_run(&self.plans, self.submitted)?.0.outputs;
-        let tensors = operands.iter().map(|output| io::zeros(&output.dims, output.dtype));
+        let tensors = operands.iter().map(|tensor| output::zeros(&tensor.dims, tensor.dtype));
         let mut tensors = tensors.collect::<Result<Vec<_>>>()?;
         self.finish_into(&mut tensors.iter_mut().map(OutputBuffer::from).collect::<Vec<_>>())?;
         Ok(tensors)
@@ -143,11 +149,11 @@ impl Session {
             return Err(Error::TensorCount { role: "output", expected, given });
         }
         for ((buffer, operand), name) in outputs.iter().zip(operands).zip(&self.output_names) {
-            buffer.check(name, &operand.dims, operand.dtype)?;
+            buffer.check(name, operand)?;
         }
         for (buffer, region) in outputs.iter_mut().zip(&replay.outputs) {
             if let Some(region) = region {
-                self.queue.read(region, buffer.bytes)?;
+                buffer.download(&mut *self.queue, region)?;
             }
         }
         Ok(())
@@ -159,9 +165,8 @@ impl Session {
         let (plan, replay) = last_run(&self.plans, self.submitted)?;
         self.queue.wait()?;
         let views = plan.outputs.iter().zip(&replay.outputs).map(|(output, region)| {
-            let on_device = |region| Place::Device(self.runtime.backend(), region);
-            let place = region.as_ref().map_or(Place::Host(&[]), on_device);
-            TensorView { dims: &output.dims, element: output.dtype.into(), place }
+            let place = region.as_ref().map_or(Place::Host(&[]), Place::Device);
+            TensorView::new(&output.dims, output.dtype.into(), place)
         });
         Ok(views.collect())
     }
@@ -173,7 +178,7 @@ impl Session {
         self.submitted = false;
         self.inputs.check_count(dims.len())?;
         let infos = &self.inputs.infos;
-        infos.iter().zip(dims).try_for_each(|(input, dims)| io::check_dims(input, dims))?;
+        infos.iter().zip(dims).try_for_each(|(input, dims)| checks::check_dims(input, dims))?;
         let elements: SmallVec<[_; 8]> = infos.iter().map(|input| input.dtype.into()).collect();
         self.select(&|index| Given { dims: dims[index], element: elements[index], values: None })
     }

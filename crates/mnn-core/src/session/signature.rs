@@ -2,14 +2,15 @@
 
 use mnn_core_api::{DataType, Result, Tensor};
 
-use super::io::{self, Element};
+use super::element::ElementType;
+use super::output;
 use crate::lower::InputShape;
 
 /// What is known about one input of a run or a resize.
 pub(super) struct Given<'a> {
     pub dims: &'a [usize],
     /// The type in which the device receives it.
-    pub element: Element,
+    pub element: ElementType,
     /// Its elements, if the host has them.
     pub values: Option<(DataType, &'a [u8])>,
 }
@@ -18,7 +19,7 @@ pub(super) struct Signature(Vec<Input>);
 
 struct Input {
     dims: Vec<usize>,
-    element: Element,
+    element: ElementType,
     /// Kept only if they decide a shape.
     values: Option<Tensor>,
 }
@@ -30,7 +31,7 @@ impl Signature {
             let Given { dims, element, values } = given(index);
             let mut input = Input { dims: dims.to_vec(), element, values: None };
             if let Some((dtype, bytes)) = values.filter(|_| decides_shape) {
-                input.values.insert(io::zeros(dims, dtype)?).bytes_mut().copy_from_slice(bytes);
+                input.values.insert(output::zeros(dims, dtype)?).bytes_mut().copy_from_slice(bytes);
             }
             Ok(input)
         };
@@ -44,7 +45,7 @@ impl Signature {
             .collect()
     }
 
-    pub fn elements(&self) -> impl Iterator<Item = Element> {
+    pub fn elements(&self) -> impl Iterator<Item = ElementType> {
         self.0.iter().map(|input| input.element)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mnn_core_api::op::{Argument, BinaryOp, Chain, Scalar, Stage};
 use mnn_core_api::{DataType, Fingerprint, Node, Op, Operand, Result, StorageId, Tensor};
 
-use super::io::Element;
+use super::element::ElementType;
 use crate::program::{Constant, Program, Storage};
 
 /// Makes input `index` of `program` take `element`s, by putting a conversion in front.
@@ -13,18 +13,18 @@ pub(super) fn prepend(
     program: &mut Program,
     index: usize,
     name: &str,
-    element: Element,
+    element: ElementType,
 ) -> Result<()> {
     let floats = program.inputs[index].clone();
     let (op, inputs, output) = match element {
         _ if floats.is_empty() => return Ok(()),
-        Element::F32 | Element::I32 => return Ok(()),
-        Element::F16 => {
+        ElementType::F32 | ElementType::I32 => return Ok(()),
+        ElementType::F16 => {
             program.inputs[index] = add_storage(program, DataType::F16, &floats.dims, None);
             (Op::Copy, vec![program.inputs[index].clone()], floats)
         }
         // No kernel knows bytes, so each is shifted out of the word that holds it.
-        Element::U8 => {
+        ElementType::U8 => {
             let dims = [floats.len().div_ceil(4), 4];
             let shifts = [0, 1, 2, 3].map(|byte| {
                 i32::from_ne_bytes(std::array::from_fn(|i| u8::from(i == byte))).trailing_zeros()

@@ -148,7 +148,7 @@ impl<'a> Bench<'a> {
     /// Regions from the start of a pool, which is replaced if it is too small.
     fn regions(&mut self, contents: Contents, sizes: &[usize]) -> Result<Vec<Region>> {
         let pool = self.pools.entry(contents).or_default();
-        if let Some(regions) = memory::carve(pool, sizes) {
+        if let Some(regions) = memory::carve(self.engine.backend.limits(), pool, sizes) {
             return Ok(regions);
         }
         pool.clear();

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// A node on a device, without its name, its storages or the values of its weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Key {
+pub(crate) struct Key {
     /// Shared by the same layer at every batch and image size.
     pub family: u128,
     /// The elements of the outputs, by which the members of a family are near or far.

@@ -1,7 +1,6 @@
 //! Choosing among a node's candidates: from the cache, else by measurement, else by rule.
 
 mod bench;
-mod cache;
 mod key;
 mod race;
 pub(crate) mod timing;
@@ -15,12 +14,12 @@ use std::slice;
 use std::time::{Duration, Instant, SystemTime};
 
 pub(crate) use bench::{Bench, copy_bandwidth};
-pub(crate) use cache::Cache;
-use cache::Verdict;
-use key::{Key, digest};
+pub(crate) use key::Key;
+use key::digest;
 use mnn_core_api::{Candidate, Execution, Node, Queue, Target, Tuning};
 use race::Race;
 
+use crate::cache::Verdict;
 use crate::{Config, Progress, Runtime};
 
 /// The time after which the tuning of one input size starts no more compilations or trials.
@@ -66,14 +65,14 @@ impl<'a> Tuner<'a> {
 
     /// The time of the node's best candidate, if it was ever measured at this size.
     pub fn measured(&self, node: &Node) -> Option<Duration> {
-        let cache = Some(&self.runtime.cache).filter(|cache| !cache.is_empty())?;
-        Some(cache.get(&Key::new(node, self.runtime.device(), self.target))?.time)
+        let cache = Some(&self.runtime.cache).filter(|cache| cache.has_verdicts())?;
+        Some(cache.verdict(&Key::new(node, self.runtime.device(), self.target))?.time)
     }
 
     /// One candidate per problem. Whatever goes wrong in tuning, there is still the rule.
     pub fn choose(&self, problems: &[Problem<'_>], queue: &mut dyn Queue) -> Vec<Candidate> {
         let cache = &self.runtime.cache;
-        if self.config.tuning == Tuning::None && cache.is_empty() {
+        if self.config.tuning == Tuning::None && !cache.has_verdicts() {
             return problems.iter().map(|problem| by_rule(problem.execution)).collect();
         }
         let key = |node| Key::new(node, self.runtime.device(), self.target);
@@ -82,7 +81,7 @@ impl<'a> Tuner<'a> {
             self.tune(&keyed, queue);
         }
         let choose = |(key, problem): &(Key, &Problem<'_>)| {
-            let winner = cache.nearest(key).and_then(|verdict| problem.winner(&verdict));
+            let winner = cache.nearest_verdict(key).and_then(|verdict| problem.winner(&verdict));
             winner.unwrap_or_else(|| by_rule(problem.execution))
         };
         keyed.iter().map(choose).collect()
@@ -96,7 +95,7 @@ impl<'a> Tuner<'a> {
         let mut open: Vec<_> = (problems.iter())
             .filter(|(key, _)| seen.insert(key))
             .filter(|(key, problem)| {
-                !cache.get(key).is_some_and(|old| problem.is_settled(&old, level))
+                !cache.verdict(key).is_some_and(|old| problem.is_settled(&old, level))
             })
             .map(|&(key, problem)| (key, problem, problem.execution.candidates(level)))
             .filter(|(_, _, candidates)| candidates.len() > 1)
@@ -122,7 +121,7 @@ impl<'a> Tuner<'a> {
             }
             let race = Race { bench: &mut bench, node, float: self.target.float, deadline };
             match race.run(&candidates, execution.general()) {
-                Ok(Some(winner)) => cache.insert(
+                Ok(Some(winner)) => cache.insert_verdict(
                     key,
                     Verdict {
                         level,

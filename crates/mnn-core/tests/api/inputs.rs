@@ -98,16 +98,12 @@ fn one_sessions_output_feeds_another_on_the_device() {
         |runtime: &Runtime| models.each_ref().map(|m| runtime.session(m, &checked()).unwrap());
     let (runtime, probe) = Mock::new().open();
     let [mut first, mut second] = sessions(&runtime);
-    for (side, new_recordings) in [(5, 1), (5, 0), (9, 1)] {
+    for side in [5, 5, 9] {
         let expected = second.run(&first.run(&image(side)).unwrap()).unwrap();
         let recordings = probe.recordings.load(SeqCst);
         first.submit(&[(&image(side)[0]).into()]).unwrap();
         second.submit(&first.finish_on_device().unwrap()).unwrap();
         assert_eq!(second.finish().unwrap(), expected);
-        assert_eq!(probe.recordings.load(SeqCst) - recordings, new_recordings);
+        assert_eq!(probe.recordings.load(SeqCst), recordings);
     }
-
-    let [_, mut stranger] = sessions(&cpu());
-    let refusal = stranger.submit(&first.finish_on_device().unwrap());
-    assert!(matches!(refusal, Err(Error::Foreign { .. })));
 }

@@ -149,6 +149,11 @@ impl Queue for MockQueue {
         self.cpu.read(source, data)
     }
 
+    fn copy(&mut self, source: &Region, destination: &Region, bytes: usize) -> Result<()> {
+        self.probe.call("copy")?;
+        self.cpu.copy(source, destination, bytes)
+    }
+
     /// Runs each command as early as it may, and later ones first, so that a missing wait shows.
     unsafe fn record(&mut self, commands: &[Command]) -> Result<Recording> {
         self.probe.call("record")?;
@@ -158,6 +163,8 @@ impl Queue for MockQueue {
             for region in command.bindings.iter().map(|bound| &bound.region) {
                 assert!(region.size <= self.limits.max_binding_bytes);
                 assert_eq!(region.offset % Region::ALIGNMENT, 0);
+                let reach = self.limits.max_image_bytes(mnn_core::DataType::F32);
+                assert!(region.size > reach || region.offset + region.size <= reach);
             }
             depths
                 .push(1 + command.after.iter().map(|&earlier| depths[earlier]).max().unwrap_or(0));

@@ -88,3 +88,23 @@ fn ten_thousand_nodes_plan_in_a_row_and_side_by_side() {
         assert_close(&run(&cpu(), &model, &checked()).0, &unfused, 1e-6);
     }
 }
+
+/// The mock device asserts it of every binding: in the arena, the weights and the tuner's pools.
+#[test]
+fn whatever_fits_an_image_lies_within_its_reach() {
+    let (expected, _) = run(&cpu(), &block(), &checked());
+    let mut mock = Mock::new();
+    mock.limits.max_image_texels = 200;
+    let mut session =
+        mock.open().0.session(&block(), &Config { images: true, ..checked() }).unwrap();
+    assert_eq!(session.run(&[random_tensor(7, &[1, 3, 8, 8])]).unwrap(), expected);
+    let report = session.report().unwrap();
+    assert!(report.weight_bytes > 200 * 16);
+    for node in 0..report.nodes.len() {
+        session.time_candidates(node, mnn_core::Tuning::Fast).unwrap().into_iter().for_each(
+            |candidate| {
+                candidate.time.unwrap();
+            },
+        );
+    }
+}

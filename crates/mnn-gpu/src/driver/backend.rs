@@ -1,59 +1,64 @@
 //! A [`Driver`] as a [`Backend`].
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mnn_core_api::{
-    Access, Backend, Buffer, DeviceInfo, Dispatch, Fingerprint, Limits, Memory, Queue, Region,
-    Result, VECTOR_BYTES,
+    Access, Backend, BinaryCache, Buffer, DeviceInfo, Dispatch, Limits, Memory, PinnedMemory,
+    Queue, Region, Result, VECTOR_BYTES,
 };
 
-use super::once_map::OnceMap;
+use super::crew::Crew;
+use super::pinned::Pinned;
+use super::programs::Programs;
 use super::queue::StagedQueue;
 use super::{Driver, Range};
 
 /// Makes a backend of an open device.
 pub fn backend<D: Driver>(driver: Arc<D>) -> Arc<dyn Backend> {
-    Arc::new(Device { driver, programs: Arc::new(OnceMap::new()) })
+    let programs = Arc::new(Programs::new(&*driver));
+    Arc::new(Device { driver, programs, crew: Arc::default(), allocated: Arc::default() })
 }
 
-/// The kernel, its number of bindings and, where it matters, the group size.
-type ProgramKey = (Fingerprint, usize, Option<u32>);
+/// The open device behind `backend`, if it is of this API.
+pub fn driver<D: Driver>(backend: &dyn Backend) -> Option<&Arc<D>> {
+    let backend: &dyn Any = backend;
+    backend.downcast_ref::<Device<D>>().map(|device| &device.driver)
+}
+
+/// The memory behind `region`, if it is `driver`'s and the region lies within it.
+pub fn allocation<'a, D: Driver>(driver: &Arc<D>, region: &'a Region) -> Option<&'a D::Memory> {
+    let allocation = region.memory::<Allocation<D>>(region.size)?;
+    Arc::ptr_eq(&allocation.driver, driver).then_some(&allocation.memory)
+}
 
 /// What a backend shares with its queues.
 pub(super) struct Device<D: Driver> {
     pub driver: Arc<D>,
-    programs: Arc<OnceMap<ProgramKey, D::Program>>,
+    pub crew: Arc<Crew>,
+    programs: Arc<Programs<D>>,
+    allocated: Arc<AtomicUsize>,
 }
 
 impl<D: Driver> Device<D> {
     pub fn program(&self, dispatch: &Dispatch, bindings: usize) -> Result<Arc<D::Program>> {
-        let limits = self.driver.limits();
-        let group_size = dispatch.group_size();
-        if !(1..=limits.max_group_size).contains(&(group_size as usize)) {
-            return Err(self.driver.foreign("a group size beyond the device's limits"));
-        }
-        if bindings > limits.max_bindings {
-            return Err(self.driver.foreign("more bindings than the device allows"));
-        }
-        let compiled_size = D::COMPILES_GROUP_SIZE.then_some(group_size);
-        let key = (dispatch.kernel().fingerprint(), bindings, compiled_size);
-        self.programs.get(key, || self.driver.compile(dispatch, bindings))
+        self.programs.get(&self.driver, dispatch, bindings)
     }
 
-    /// The allocation behind `region`, if it is this device's and the region holds `bytes`.
-    pub fn memory<'a>(&self, region: &'a Region, bytes: usize) -> Result<&'a D::Memory> {
+    /// The first `size` bytes of `region`, if it is this device's and holds that many.
+    pub fn range<'a>(&self, region: &'a Region, size: usize) -> Result<Range<'a, D>> {
         let what = "a region that is too small, misaligned or in another device's memory";
-        let allocation = region
-            .memory::<Allocation<D>>(bytes)
-            .filter(|allocation| Arc::ptr_eq(&allocation.driver, &self.driver))
-            .filter(|_| region.offset.is_multiple_of(Region::ALIGNMENT));
-        Ok(&allocation.ok_or_else(|| self.driver.foreign(what))?.memory)
+        allocation(&self.driver, region)
+            .filter(|_| size <= region.size && region.offset.is_multiple_of(Region::ALIGNMENT))
+            .map(|memory| Range { memory, offset: region.offset, size })
+            .ok_or_else(|| self.driver.foreign(what))
     }
 
     /// `region` as a kernel's binding.
     pub fn binding<'a>(&self, region: &'a Region) -> Result<Range<'a, D>> {
-        let memory = self.memory(region, region.size)?;
+        let memory = self.range(region, region.size)?.memory;
         if region.size > self.driver.limits().max_binding_bytes {
             return Err(self.driver.foreign("a binding larger than the device allows"));
         }
@@ -81,16 +86,41 @@ impl<D: Driver> Backend for Device<D> {
             return Err(self.driver.out_of_memory(bytes));
         }
         let memory = self.driver.allocate(padded(bytes))?;
-        Ok(Arc::new(Allocation { memory, bytes, driver: Arc::clone(&self.driver) }))
+        self.allocated.fetch_add(bytes, Ordering::Relaxed);
+        let (driver, allocated) = (Arc::clone(&self.driver), Arc::clone(&self.allocated));
+        Ok(Arc::new(Allocation { memory, bytes, driver, allocated }))
+    }
+
+    fn allocated_bytes(&self) -> Option<usize> {
+        Some(self.allocated.load(Ordering::Relaxed))
+    }
+
+    fn pin(&self, bytes: usize) -> Result<Box<dyn PinnedMemory>> {
+        if bytes > self.limits().max_buffer_bytes {
+            return Err(self.driver.out_of_memory(bytes));
+        }
+        Ok(Box::new(Pinned::new(&self.driver, bytes)?))
     }
 
     fn compile(&self, dispatch: &Dispatch, accesses: &[Access]) -> Result<()> {
         self.program(dispatch, accesses.len()).map(drop)
     }
 
+    fn use_binary_cache(&self, cache: Arc<dyn BinaryCache>) {
+        self.programs.use_cache(cache);
+    }
+
+    fn save_binary(&self, dispatch: &Dispatch, accesses: &[Access]) {
+        self.programs.save(&self.driver, dispatch, accesses.len());
+    }
+
     fn queue(&self) -> Result<Box<dyn Queue>> {
-        let (driver, programs) = (Arc::clone(&self.driver), Arc::clone(&self.programs));
-        Ok(Box::new(StagedQueue::new(Self { driver, programs })?))
+        Ok(Box::new(StagedQueue::new(Self {
+            driver: Arc::clone(&self.driver),
+            crew: Arc::clone(&self.crew),
+            programs: Arc::clone(&self.programs),
+            allocated: Arc::clone(&self.allocated),
+        })?))
     }
 }
 
@@ -98,6 +128,13 @@ struct Allocation<D: Driver> {
     memory: D::Memory,
     bytes: usize,
     driver: Arc<D>,
+    allocated: Arc<AtomicUsize>,
+}
+
+impl<D: Driver> Drop for Allocation<D> {
+    fn drop(&mut self) {
+        self.allocated.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
 }
 
 impl<D: Driver> Memory for Allocation<D> {

@@ -1,23 +1,27 @@
 //! The part of a [`Backend`](mnn_core_api::Backend) that is the same for every API.
 //!
 //! A backend crate implements [`Driver`], [`Stream`] and [`Stage`], which are thin wrappers of its
-//! API. [`backend`] adds the argument checks, the cache of compiled kernels, the staging of
+//! API. [`backend`] adds the argument checks, the caches of compiled kernels, the staging of
 //! transfers, and the rule that nothing is freed while the device uses it.
 
 #![allow(unsafe_code, reason = "this is where checked arguments are handed to drivers")]
 
 mod backend;
+mod crew;
 mod launches;
 mod once_map;
+mod pinned;
+mod programs;
 mod queue;
 mod staging;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use mnn_core_api::{Access, Api, DeviceInfo, Dispatch, Error, Limits, Result};
+use mnn_core_api::{Access, Api, DeviceInfo, Dispatch, Error, Fingerprint, Limits, Result};
 
-pub use backend::backend;
+pub use backend::{allocation, backend, driver};
+pub use queue::with_stream;
 
 /// An open device.
 pub trait Driver: Sized + Send + Sync + 'static {
@@ -27,6 +31,8 @@ pub trait Driver: Sized + Send + Sync + 'static {
     type Program: Send + Sync;
     /// Prepared launches.
     type Recording: Send;
+    /// Host memory that the device can copy from and to.
+    type Stage: Stage;
     /// The API's queue.
     type Stream: Stream<Self>;
 
@@ -42,8 +48,27 @@ pub trait Driver: Sized + Send + Sync + 'static {
     /// Allocates `bytes`, which is positive and within the limits.
     fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Self::Memory>;
 
-    /// Compiles the kernel of `dispatch`, which has that many bindings. Called from many threads.
-    fn compile(self: &Arc<Self>, dispatch: &Dispatch, bindings: usize) -> Result<Self::Program>;
+    /// Allocates a stage of `bytes` bytes, which is positive. Any of the streams can use it.
+    fn stage(self: &Arc<Self>, bytes: usize) -> Result<Self::Stage>;
+
+    /// Compiles the kernel of `dispatch`, which has that many bindings, or loads its `binary`.
+    /// Called from many threads.
+    ///
+    /// # Safety
+    ///
+    /// `binary` is what [`Driver::binary`] gave for the same arguments, device and compiler.
+    unsafe fn compile(
+        self: &Arc<Self>,
+        dispatch: &Dispatch,
+        bindings: usize,
+        binary: Option<&[u8]>,
+    ) -> Result<Self::Program>;
+
+    /// What spares another process from compiling `program`, if the driver gives that out.
+    fn binary(&self, program: &Self::Program) -> Option<Vec<u8>>;
+
+    /// What a binary depends on, besides its kernel and the names of the device and the driver.
+    fn compiler(&self) -> Fingerprint;
 
     /// Opens a stream.
     fn stream(self: &Arc<Self>) -> Result<Self::Stream>;
@@ -63,26 +88,27 @@ pub trait Driver: Sized + Send + Sync + 'static {
 ///
 /// The `unsafe` methods share one contract: every argument belongs to this stream's device, and
 /// stays alive until the work has finished.
-pub trait Stream<D: Driver>: Send {
-    /// Host memory that the device can copy from and to.
-    type Stage: Stage;
-
-    /// Allocates a stage of `bytes` bytes.
-    fn stage(&mut self, bytes: usize) -> Result<Self::Stage>;
-
+pub trait Stream<D: Driver>: Send + 'static {
     /// Starts copying the head of `stage` to `range`.
     ///
     /// # Safety
     ///
-    /// See the trait. The stage is this stream's, is large enough, and has finished its last copy.
-    unsafe fn upload(&mut self, stage: &mut Self::Stage, range: Range<'_, D>) -> Result<()>;
+    /// See the trait. The stage is large enough, and has finished its last copy.
+    unsafe fn upload(&mut self, stage: &mut D::Stage, range: Range<'_, D>) -> Result<()>;
 
     /// Starts copying `range` to the head of `stage`.
     ///
     /// # Safety
     ///
     /// As for [`Stream::upload`].
-    unsafe fn download(&mut self, stage: &mut Self::Stage, range: Range<'_, D>) -> Result<()>;
+    unsafe fn download(&mut self, stage: &mut D::Stage, range: Range<'_, D>) -> Result<()>;
+
+    /// Starts copying `source` to `destination`.
+    ///
+    /// # Safety
+    ///
+    /// See the trait. The two have one size, and do not overlap.
+    unsafe fn copy(&mut self, source: Range<'_, D>, destination: Range<'_, D>) -> Result<()>;
 
     /// Prepares `launches`.
     ///
@@ -120,16 +146,12 @@ pub trait Stream<D: Driver>: Send {
 }
 
 /// Pinned or mapped host memory, which takes part in one copy at a time.
-pub trait Stage: Send {
+pub trait Stage: Send + 'static {
     /// Waits for its last copy, if that has not finished.
     fn finish(&mut self) -> Result<()>;
 
-    /// Its contents.
-    ///
-    /// # Safety
-    ///
-    /// Its last copy has finished.
-    unsafe fn bytes(&mut self) -> &mut [u8];
+    /// Its contents, which stay at one address that is aligned to 16 bytes.
+    fn bytes(&self) -> *mut [u8];
 }
 
 /// Bytes that lie within an allocation. Never empty.

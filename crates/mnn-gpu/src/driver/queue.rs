@@ -4,13 +4,14 @@ use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mnn_core_api::{Buffer, Command, Queue, Recording, Region, Result};
+use mnn_core_api::{Buffer, Command, PinnedMemory, Queue, Recording, Region, Result};
 
 use super::backend::Device;
 use super::launches::launches;
 use super::once_map::lock;
+use super::pinned::Pinned;
 use super::staging::Staging;
-use super::{Driver, Stream};
+use super::{Driver, Range, Stream};
 
 /// A queue waits rather than keep more buffers and recordings alive than this.
 const MAX_IN_USE: usize = 64;
@@ -32,10 +33,23 @@ struct Recorded<D: Driver> {
     driver: Arc<D>,
 }
 
+/// Lets `work` add to the stream behind `queue`, with the first `bytes` of `region`, which stay
+/// alive until that work has finished. `None` if the queue is of another API.
+pub fn with_stream<D: Driver>(
+    queue: &mut dyn Queue,
+    region: &Region,
+    bytes: usize,
+    work: impl FnOnce(&mut D::Stream, Range<'_, D>) -> Result<()>,
+) -> Option<Result<()>> {
+    let queue: &mut dyn Any = queue;
+    let queue = queue.downcast_mut::<StagedQueue<D>>()?;
+    Some(queue.range(region, bytes).and_then(|range| work(&mut queue.stream, range)))
+}
+
 impl<D: Driver> StagedQueue<D> {
     pub fn new(device: Device<D>) -> Result<Self> {
         let (stream, in_use) = (device.driver.stream()?, Vec::with_capacity(MAX_IN_USE));
-        Ok(Self { staging: Staging::new(), in_use, stream, device })
+        Ok(Self { staging: Staging::new(&device.driver), in_use, stream, device })
     }
 
     /// Keeps `value` alive until the work that is submitted next has finished.
@@ -47,6 +61,13 @@ impl<D: Driver> StagedQueue<D> {
             self.in_use.push(value);
         }
         Ok(())
+    }
+
+    /// Checks that `region` is this device's and holds `size` bytes, and keeps it alive.
+    fn range<'a>(&mut self, region: &'a Region, size: usize) -> Result<Range<'a, D>> {
+        let range = self.device.range(region, size)?;
+        self.keep(region.buffer.clone())?;
+        Ok(range)
     }
 
     /// Checks that `recording` is this device's, and keeps it alive.
@@ -70,20 +91,45 @@ impl<D: Driver> StagedQueue<D> {
 
 impl<D: Driver> Queue for StagedQueue<D> {
     fn write(&mut self, destination: &Region, data: &[u8]) -> Result<()> {
-        let memory = self.device.memory(destination, data.len())?;
-        self.keep(destination.buffer.clone())?;
-        // SAFETY: the region was checked, and its buffer is kept.
-        unsafe { self.staging.write(&mut self.stream, memory, destination.offset, data) }
+        let range = self.range(destination, data.len())?;
+        // SAFETY: the range was checked and kept.
+        unsafe { self.staging.write(&self.device, &mut self.stream, range, data) }
+    }
+
+    fn write_pinned(
+        &mut self,
+        destination: &Region,
+        source: &dyn PinnedMemory,
+        bytes: usize,
+    ) -> Result<()> {
+        let data = source.head(bytes)?;
+        let ours = |pinned: &&Pinned<D>| Arc::ptr_eq(&pinned.driver, &self.device.driver);
+        let pinned = (source as &dyn Any).downcast_ref().filter(ours).filter(|_| bytes > 0);
+        // To this device, another's pinned memory is ordinary memory.
+        let Some(pinned) = pinned else { return self.write(destination, data) };
+        let range = self.range(destination, bytes)?;
+        // SAFETY: both ends are this device's and hold the bytes, and the range was kept.
+        unsafe { pinned.upload(&mut self.stream, range) }
+    }
+
+    fn copy(&mut self, source: &Region, destination: &Region, bytes: usize) -> Result<()> {
+        if source.overlaps(destination) {
+            return Err(self.device.driver.foreign("a copy between regions that overlap"));
+        }
+        let source = self.device.range(source, bytes)?;
+        let destination = self.device.range(destination, bytes)?;
+        // SAFETY: the ranges were checked, and are borrowed until the wait is over.
+        let started = (bytes > 0).then(|| unsafe { self.stream.copy(source, destination) });
+        self.wait().and(started.unwrap_or(Ok(())))
     }
 
     fn read(&mut self, source: &Region, data: &mut [u8]) -> Result<()> {
-        let memory = self.device.memory(source, data.len())?;
+        let range = self.range(source, data.len())?;
         if data.is_empty() {
             return self.wait();
         }
-        self.keep(source.buffer.clone())?;
-        // SAFETY: the region was checked, and its buffer is kept.
-        unsafe { self.staging.read(&mut self.stream, memory, source.offset, data)? };
+        // SAFETY: the range was checked and kept.
+        unsafe { self.staging.read(&self.device, &mut self.stream, range, data)? };
         self.release()
     }
 

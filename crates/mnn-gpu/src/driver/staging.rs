@@ -1,57 +1,73 @@
 //! Transfers in chunks, so that the host fills or drains one stage while the device copies another.
 
 use std::collections::VecDeque;
-use std::num::NonZero;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use mnn_core_api::Result;
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::backend::Device;
+use super::crew::Crew;
+use super::once_map::lock;
 use super::{Driver, Range, Stage, Stream};
 
-const STAGE_BYTES: usize = 2 << 20;
-const MAX_STAGES: usize = 4;
+const STAGE_BYTES: usize = 1 << 20;
 
-/// One core copies at a fraction of the bus's rate, so several share a transfer of this size.
+/// Enough for a run's small inputs and outputs not to wait for each other.
+const OWN_STAGES: usize = 4;
+const HELPER_STAGES: usize = 2;
+
+/// One core copies at a fraction of the bus's rate, so the crew shares a transfer of this size.
 const PARALLEL_BYTES: usize = 4 << 20;
-const COPY_THREADS: usize = 8;
 
 /// A queue's stages. They are allocated when first needed, because pinning memory is slow.
 pub(super) struct Staging<D: Driver> {
-    stages: Vec<<D::Stream as Stream<D>>::Stage>,
-    /// The stages whose copies may not have finished, oldest first.
-    busy: VecDeque<usize>,
-    copier: Copier,
+    /// One for each thread of a transfer, so that none waits for another's chunk.
+    lanes: Vec<Lane<D>>,
+}
+
+/// What the threads of a transfer share.
+struct Transfer<'a, D: Driver, C> {
+    stream: Mutex<&'a mut D::Stream>,
+    memory: &'a D::Memory,
+    /// Those that nobody has taken yet, and where the first lies in `memory`.
+    chunks: Mutex<(C, usize)>,
+}
+
+impl<'a, D: Driver, C: Iterator<Item: AsRef<[u8]>>> Transfer<'a, D, C> {
+    fn next(&self) -> Option<(C::Item, Range<'a, D>)> {
+        let (chunks, next_offset) = &mut *lock(&self.chunks);
+        let chunk = chunks.next()?;
+        let range = Range { memory: self.memory, offset: *next_offset, size: chunk.as_ref().len() };
+        *next_offset += range.size;
+        Some((chunk, range))
+    }
 }
 
 impl<D: Driver> Staging<D> {
-    pub fn new() -> Self {
-        let busy = VecDeque::with_capacity(MAX_STAGES);
-        Self { stages: Vec::new(), busy, copier: Copier::default() }
+    pub fn new(driver: &Arc<D>) -> Self {
+        Self { lanes: vec![Lane::new(driver, OWN_STAGES)] }
     }
 
     /// # Safety
     ///
-    /// `memory` is the device's, holds `data` at `offset`, and outlives the copy. `stream` is the
-    /// same in every call.
+    /// `range` is the device's, is as long as `data`, and outlives the copy.
     pub unsafe fn write(
         &mut self,
+        device: &Device<D>,
         stream: &mut D::Stream,
-        memory: &D::Memory,
-        offset: usize,
+        Range { memory, offset, size }: Range<'_, D>,
         data: &[u8],
     ) -> Result<()> {
-        Copier::clone(&self.copier).transfer(data.len(), |copy| {
-            for (chunk, offset) in data.chunks(STAGE_BYTES).zip((offset..).step_by(STAGE_BYTES)) {
-                let (index, size) = (self.idle_stage(stream)?, chunk.len());
-                let stage = &mut self.stages[index];
+        let chunks = Mutex::new((data.chunks(STAGE_BYTES), offset));
+        let transfer = Transfer::<D, _> { stream: Mutex::new(stream), memory, chunks };
+        self.share(device, size, |lane| {
+            while let Some((chunk, range)) = transfer.next() {
+                let (_, stage) = lane.take()?;
                 // SAFETY: the stage is idle, and the caller vouches for the memory.
                 unsafe {
-                    copy(&mut stage.bytes()[..size], chunk);
-                    stream.upload(stage, Range { memory, offset, size })?;
+                    (&mut *stage.bytes())[..chunk.len()].copy_from_slice(chunk);
+                    lock(&transfer.stream).upload(stage, range)?;
                 }
-                self.busy.push_back(index);
             }
             Ok(())
         })
@@ -62,96 +78,108 @@ impl<D: Driver> Staging<D> {
     /// As for [`Staging::write`].
     pub unsafe fn read(
         &mut self,
+        device: &Device<D>,
         stream: &mut D::Stream,
-        memory: &D::Memory,
-        offset: usize,
+        Range { memory, offset, size }: Range<'_, D>,
         data: &mut [u8],
     ) -> Result<()> {
-        Copier::clone(&self.copier).transfer(data.len(), |copy| {
+        let chunks = Mutex::new((data.chunks_mut(STAGE_BYTES), offset));
+        let transfer = Transfer::<D, _> { stream: Mutex::new(stream), memory, chunks };
+        self.share(device, size, |lane| {
             let mut arriving = None;
-            for (chunk, offset) in data.chunks_mut(STAGE_BYTES).zip((offset..).step_by(STAGE_BYTES))
-            {
-                let index = self.idle_stage(stream)?;
-                let range = Range { memory, offset, size: chunk.len() };
+            while let Some((chunk, range)) = transfer.next() {
+                let (index, stage) = lane.take()?;
                 // SAFETY: the stage is idle, and the caller vouches for the memory.
-                unsafe { stream.download(&mut self.stages[index], range)? };
-                self.busy.push_back(index);
+                unsafe { lock(&transfer.stream).download(stage, range)? };
                 if let Some((index, chunk)) = arriving.replace((index, chunk)) {
-                    self.drain(index, chunk, copy)?;
+                    lane.drain(index, chunk)?;
                 }
             }
-            arriving.map_or(Ok(()), |(index, chunk)| self.drain(index, chunk, copy))
+            arriving.map_or(Ok(()), |(index, chunk)| lane.drain(index, chunk))
         })
     }
 
     /// Waits for every copy.
     pub fn finish(&mut self) -> Result<()> {
-        while let Some(&oldest) = self.busy.front() {
-            self.stages[oldest].finish()?;
-            self.busy.pop_front();
-        }
-        Ok(())
+        self.lanes.iter_mut().try_for_each(Lane::finish)
     }
 
-    fn drain(&mut self, index: usize, chunk: &mut [u8], copy: CopyChunk) -> Result<()> {
-        let stage = &mut self.stages[index];
-        stage.finish()?;
-        // SAFETY: its copy has just finished.
-        let bytes = unsafe { stage.bytes() };
-        copy(chunk, &bytes[..chunk.len()]);
-        Ok(())
-    }
-
-    fn idle_stage(&mut self, stream: &mut D::Stream) -> Result<usize> {
-        let index = (0..MAX_STAGES).find(|index| !self.busy.contains(index));
-        let Some(index) = index else {
-            let oldest = self.busy[0];
-            self.stages[oldest].finish()?;
-            self.busy.pop_front();
-            return Ok(oldest);
-        };
-        if index == self.stages.len() {
-            self.stages.push(stream.stage(STAGE_BYTES)?);
+    /// Runs `work` on one lane, or for a large transfer on a lane in each thread of the crew.
+    fn share(
+        &mut self,
+        device: &Device<D>,
+        bytes: usize,
+        work: impl Fn(&mut Lane<D>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        if bytes < PARALLEL_BYTES {
+            return work(&mut self.lanes[0]);
         }
-        Ok(index)
+        self.lanes.resize_with(Crew::size(), || Lane::new(&device.driver, HELPER_STAGES));
+        // All at once, since it is chance which of them a transfer uses.
+        self.lanes.iter_mut().try_for_each(Lane::allocate_all)?;
+        let (lanes, outcome) = (Mutex::new(self.lanes.iter_mut()), Mutex::new(Ok(())));
+        device.crew.run(&|| {
+            let lane = lock(&lanes).next();
+            if let Some(Err(error)) = lane.map(&work) {
+                *lock(&outcome) = Err(error);
+            }
+        });
+        std::mem::replace(&mut *lock(&outcome), Ok(()))
     }
 }
 
-type CopyChunk = fn(&mut [u8], &[u8]);
+/// The stages that one thread takes in turn.
+struct Lane<D: Driver> {
+    stages: Vec<D::Stage>,
+    most: usize,
+    /// The stages whose copies may not have finished, oldest first.
+    busy: VecDeque<usize>,
+    driver: Arc<D>,
+}
 
-/// Has threads of its own, so that a transfer never queues behind the application's jobs.
-#[derive(Clone, Default)]
-struct Copier(Arc<OnceLock<Option<ThreadPool>>>);
-
-impl Copier {
-    /// Runs a transfer of `total` bytes. A large one runs within the pool from start to end, since
-    /// waking the threads for each chunk would take longer than copying it.
-    fn transfer(
-        &self,
-        total: usize,
-        run: impl FnOnce(CopyChunk) -> Result<()> + Send,
-    ) -> Result<()> {
-        // A worker of another pool would run that pool's jobs while it waits, under its caller's locks.
-        let parallel = total >= PARALLEL_BYTES && rayon::current_thread_index().is_none();
-        let Some(pool) = parallel.then(|| self.pool()).flatten() else {
-            return run(<[u8]>::copy_from_slice);
-        };
-        pool.install(|| {
-            run(|to, from| {
-                let piece = STAGE_BYTES / (2 * COPY_THREADS);
-                to.par_chunks_mut(piece)
-                    .zip(from.par_chunks(piece))
-                    .for_each(|(to, from)| to.copy_from_slice(from));
-            })
-        })
+impl<D: Driver> Lane<D> {
+    fn new(driver: &Arc<D>, most: usize) -> Self {
+        let (busy, driver) = (VecDeque::with_capacity(most), Arc::clone(driver));
+        Self { stages: Vec::new(), most, busy, driver }
     }
 
-    fn pool(&self) -> Option<&ThreadPool> {
-        let start = || {
-            let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-            let builder = ThreadPoolBuilder::new().num_threads(cores.min(COPY_THREADS));
-            builder.thread_name(|index| format!("mnn-copy-{index}")).build().ok()
+    fn allocate_all(&mut self) -> Result<()> {
+        self.allocate(self.most)
+    }
+
+    fn allocate(&mut self, count: usize) -> Result<()> {
+        while self.stages.len() < count {
+            self.stages.push(self.driver.stage(STAGE_BYTES)?);
+        }
+        Ok(())
+    }
+
+    /// An idle stage and its index. It counts as busy from now on.
+    fn take(&mut self) -> Result<(usize, &mut D::Stage)> {
+        let index = match (0..self.most).find(|index| !self.busy.contains(index)) {
+            Some(index) => self.allocate(index + 1).map(|()| index)?,
+            None => self.finish_oldest()?,
         };
-        self.0.get_or_init(start).as_ref()
+        self.busy.push_back(index);
+        Ok((index, &mut self.stages[index]))
+    }
+
+    fn finish_oldest(&mut self) -> Result<usize> {
+        let oldest = self.busy[0];
+        self.stages[oldest].finish()?;
+        self.busy.pop_front();
+        Ok(oldest)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        (0..self.busy.len()).try_for_each(|_| self.finish_oldest().map(drop))
+    }
+
+    fn drain(&mut self, index: usize, chunk: &mut [u8]) -> Result<()> {
+        let stage = &mut self.stages[index];
+        stage.finish()?;
+        // SAFETY: its copy has just finished.
+        chunk.copy_from_slice(&unsafe { &*stage.bytes() }[..chunk.len()]);
+        Ok(())
     }
 }
