@@ -85,6 +85,10 @@ impl Queue for Idle {
         Ok(())
     }
 
+    fn copy(&mut self, _: &Region, _: &Region, _: usize) -> Result<()> {
+        Ok(())
+    }
+
     fn read(&mut self, _: &Region, _: &mut [u8]) -> Result<()> {
         Ok(())
     }
