@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
-use mnn_core::backend::{Access, Candidate, Dispatch, Work};
+use mnn_core::backend::{Access, Candidate, Dispatch, Fingerprint, Limits, Work};
 use mnn_core::{Execution, Tuning};
+
+use crate::restricted;
 
 const SOFTWARE_GROUP: u32 = 64;
 
@@ -39,6 +41,19 @@ fn dispatches(candidate: &Candidate) -> impl Iterator<Item = &Dispatch> {
 /// The names of the kernel variants that the candidate launches.
 pub fn kernels(candidate: &Candidate) -> impl Iterator<Item = String> {
     dispatches(candidate).map(|dispatch| dispatch.kernel().name().to_owned())
+}
+
+/// All that decides what the candidate does on a GPU.
+pub fn launches(candidate: &Candidate) -> Vec<(Fingerprint, [u32; 2], &[u8])> {
+    let grid = |dispatch: &Dispatch| [dispatch.groups(), dispatch.group_size()];
+    dispatches(candidate).map(|it| (it.kernel().fingerprint(), grid(it), it.params())).collect()
+}
+
+pub fn fits(candidate: &Candidate, limits: &Limits) -> bool {
+    candidate.steps.iter().all(|step| match &step.work {
+        Work::Dispatch(dispatch) => restricted::can_launch(limits, dispatch, step.bindings.len()),
+        Work::Host(_) => true,
+    })
 }
 
 pub fn reads_images(candidate: &Candidate) -> bool {

@@ -10,11 +10,14 @@ use mnn_cli::cases::{self, Outcome};
 use crate::setting::Setting;
 use crate::{Check, Verdict};
 
-/// The name and folder of each case. One that several data folders hold is taken from the first.
-pub fn find() -> Result<Vec<(String, PathBuf)>> {
+/// The name and folder of each case.
+pub type Cases = Vec<(String, PathBuf)>;
+
+/// A case that several data folders hold is taken from the first.
+pub fn find() -> Result<Cases> {
     let roots =
         env::var_os("MNN_CASES").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/cases").into());
-    let mut all: Vec<(String, PathBuf)> = Vec::new();
+    let mut all = Cases::new();
     for root in env::split_paths(&roots) {
         let found = cases::find(&root).with_context(|| {
             format!("cannot search {root:?}; set MNN_CASES to the folder of cases")
@@ -30,7 +33,7 @@ pub fn find() -> Result<Vec<(String, PathBuf)>> {
     Ok(all)
 }
 
-pub fn checks(setting: &Arc<Setting>, cases: &[(String, PathBuf)]) -> Vec<Check> {
+pub fn checks(setting: &Arc<Setting>, cases: &Cases) -> Vec<Check> {
     let check = |(name, folder): (String, PathBuf)| {
         Check::skippable(setting, &format!("cases/{name}"), move |setting| {
             match cases::check(&folder, &setting.runtime, &setting.config()) {

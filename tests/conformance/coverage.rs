@@ -10,8 +10,7 @@ use crate::setting::Setting;
 use crate::{Check, nodes};
 
 pub fn check(setting: &Arc<Setting>) -> Option<Check> {
-    setting
-        .is_gpu()
+    (setting.is_gpu() && setting.unrestricted.is_none())
         .then(|| Check::new(setting, "every-variant-is-forced", every_variant_is_forced))
 }
 

@@ -1,8 +1,7 @@
 //! The conformance suite: one list of cases, run on every device that is present.
 //!
-//! A trial is named like `opencl:0/f16/depthwise/square-3`, or `opencl:0/f16-image/...` where
-//! kernels read image objects, and the usual test filters select among them. `tests/README.md`
-//! lists the trials and the environment variables.
+//! A trial is named like `opencl:0/f16/depthwise/square-3`, and the usual test filters select among
+//! them. `tests/README.md` lists the trials and the environment variables.
 
 mod array;
 mod candidates;
@@ -12,7 +11,9 @@ mod graphs;
 mod nodes;
 mod reference;
 mod report;
+mod restricted;
 mod setting;
+mod simulator;
 
 use std::env;
 use std::process::ExitCode;
@@ -20,8 +21,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use libtest_mimic::Arguments;
-use mnn_core::{Api, Runtime};
+use mnn_core::{Api, DeviceInfo, Runtime};
 
+use crate::corpus::Cases;
 use crate::report::Report;
 use crate::setting::Setting;
 
@@ -69,46 +71,55 @@ impl Check {
     }
 }
 
-/// The families whose time on PoCL goes into emulating the matrix units, not into compiling.
-const MATRIX_FAMILIES: [&str; 2] = ["/conv", "/deconv"];
+/// PoCL spends five times longer optimising most variants than running them.
+const QUICK_POCL: [(&str, &str); 2] =
+    [("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable"), ("POCL_WORK_GROUP_METHOD", "loops")];
 
-/// PoCL spends five times longer optimising most variants than running them. The weightless graphs
-/// of `cargo xtask test-all` still run optimised.
-fn quick_pocl(filter: &str) -> [(&'static str, &'static str); 2] {
-    let optimise = MATRIX_FAMILIES.iter().any(|family| filter.contains(family));
-    let flags = if optimise { " " } else { "-cl-opt-disable" };
-    [("POCL_EXTRA_BUILD_FLAGS", flags), ("POCL_WORK_GROUP_METHOD", "loops")]
+/// The one device that a filter like `vulkan:0/f16` can match. Starting the others would be wasted.
+fn named_device(filter: &str) -> Option<(Api, usize)> {
+    let (name, index) = filter.split_once('/')?.0.split_once(':')?;
+    let mut apis = BACKENDS.into_iter().map(|(api, _)| api).chain([Api::Cpu]);
+    Some((apis.find(|api| api.to_string() == name)?, index.parse().ok()?))
+}
+
+/// The name of a device, and all its checks.
+fn checks(api: Api, index: usize, seed: u64, cases: &Cases) -> Result<(String, Vec<Check>)> {
+    let runtime = setting::open(api, index)?;
+    let mut checks = Vec::new();
+    for setting in &Setting::all(&runtime, seed)? {
+        checks.extend(nodes::checks(setting));
+        if setting.is_simulated() {
+            // Whole models would take it hours.
+            checks.push(simulator::check(setting));
+            continue;
+        }
+        checks.extend(graphs::checks(setting));
+        checks.extend(coverage::check(setting));
+        checks.extend(corpus::checks(setting, cases));
+    }
+    Ok((runtime.device().name.clone(), checks))
 }
 
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::from_args();
-    let quick = quick_pocl(arguments.filter.as_deref().unwrap_or_default());
-    for (name, value) in quick.into_iter().filter(|(name, _)| env::var_os(name).is_none()) {
+    for (name, value) in QUICK_POCL.into_iter().filter(|(name, _)| env::var_os(name).is_none()) {
         // SAFETY: no other thread exists yet.
         unsafe { env::set_var(name, value) };
     }
     let seed = env::var("MNN_SEED").map_or(Ok(0), |seed| seed.parse());
     let seed = seed.context("MNN_SEED must be a whole number")?;
-    let (devices, cases) = (Runtime::devices(), corpus::find()?);
-    let mut report = Report::default();
+    let (cases, mut report) = (corpus::find()?, Report::default());
 
-    for device in &devices {
-        let mut checks = Vec::new();
-        match Setting::all(device, seed) {
-            Ok(settings) => {
-                for setting in &settings {
-                    checks.extend(nodes::checks(setting));
-                    checks.extend(graphs::checks(setting));
-                    checks.extend(coverage::check(setting));
-                    checks.extend(corpus::checks(setting, &cases));
-                }
-            }
-            Err(error) => {
-                let name = format!("{}:{}/open", device.api, device.index);
-                checks.push(Check::decided(name, Err(error)));
-            }
-        }
-        report.add(device.api, &device.name, checks);
+    if let Some((api, index)) = arguments.filter.as_deref().and_then(named_device) {
+        let (name, checks) = checks(api, index, seed, &cases)?;
+        report.add(api, &name, checks);
+        return report.run(&arguments);
+    }
+    let devices = Runtime::devices();
+    for &DeviceInfo { api, index, ref name, .. } in &devices {
+        let unopened = |error| vec![Check::decided(format!("{api}:{index}/open"), Err(error))];
+        let checks = checks(api, index, seed, &cases).map_or_else(unopened, |(_, checks)| checks);
+        report.add(api, name, checks);
     }
     for (api, is_built) in BACKENDS {
         if is_built && devices.iter().all(|device| device.api != api) {

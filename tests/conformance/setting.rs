@@ -1,4 +1,4 @@
-//! A device, and one way of storing tensors on it.
+//! A device, and one way of using it.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,28 +8,57 @@ use fastrand::Rng;
 use mnn_core::backend::{Fingerprint, Target};
 use mnn_core::{Api, Config, DataType, DeviceInfo, Precision, Runtime, RuntimeConfig};
 
+use crate::{restricted, simulator};
+
 pub struct Setting {
     pub runtime: Runtime,
     pub precision: Precision,
     /// Whether kernels read through image objects where they can.
     pub images: bool,
+    /// If `runtime` has only what every device is sure to have: the setting that has all.
+    pub unrestricted: Option<Arc<Setting>>,
     seed: u64,
 }
 
+pub fn open(api: Api, index: usize) -> Result<Runtime> {
+    let config = RuntimeConfig { api: Some(api), device: Some(index), ..Default::default() };
+    Ok(Runtime::open(&config)?)
+}
+
+/// The same device without its optional features, and with the least limits of its API.
+fn minimal(runtime: &Runtime) -> Result<Option<Runtime>> {
+    let plain = match runtime.device().api {
+        Api::OpenCl => runtime.clone(),
+        #[cfg(feature = "vulkan")]
+        Api::Vulkan => {
+            let (backend, registry) = mnn_vulkan::open_plain(runtime.device().index)?;
+            Runtime::with_backend(backend, registry, &RuntimeConfig::default())?
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(restricted::wrap(&plain, restricted::guaranteed(plain.backend().limits()))?.0))
+}
+
 impl Setting {
-    /// Opens the device, and lists the settings that it has.
-    pub fn all(device: &DeviceInfo, seed: u64) -> Result<Vec<Arc<Self>>> {
-        let config = RuntimeConfig {
-            api: Some(device.api),
-            device: Some(device.index),
-            ..Default::default()
-        };
-        let runtime = Runtime::open(&config)?;
+    /// The settings that an open device has.
+    pub fn all(runtime: &Runtime, seed: u64) -> Result<Vec<Arc<Self>>> {
         let has_images = runtime.backend().limits().max_image_texels > 0;
+        let minimal = minimal(runtime)?;
         let mut settings = Vec::new();
         for images in [false, true].into_iter().filter(|&images| has_images || !images) {
             for precision in [Precision::F32, Precision::F16] {
-                settings.push(Arc::new(Self { runtime: runtime.clone(), precision, images, seed }));
+                let setting = |runtime: &Runtime, unrestricted| {
+                    Arc::new(Self {
+                        runtime: runtime.clone(),
+                        precision,
+                        images,
+                        unrestricted,
+                        seed,
+                    })
+                };
+                let full = setting(runtime, None);
+                settings.push(Arc::clone(&full));
+                settings.extend(minimal.as_ref().map(|minimal| setting(minimal, Some(full))));
             }
         }
         Ok(settings)
@@ -37,6 +66,10 @@ impl Setting {
 
     pub fn is_gpu(&self) -> bool {
         self.runtime.device().api != Api::Cpu
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        simulator::is_simulator(self.runtime.device())
     }
 
     /// How floats are stored, which is f32 at either precision on a device without half storage.
@@ -64,6 +97,8 @@ impl Setting {
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let DeviceInfo { api, index, .. } = self.runtime.device();
-        write!(f, "{api}:{index}/{}{}", self.precision, if self.images { "-image" } else { "" })
+        let images = if self.images { "-image" } else { "" };
+        let minimal = if self.unrestricted.is_some() { "-minimal" } else { "" };
+        write!(f, "{api}:{index}/{}{images}{minimal}", self.precision)
     }
 }

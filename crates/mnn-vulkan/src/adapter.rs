@@ -6,6 +6,7 @@ use std::num::NonZero;
 use ash::{amd, khr, nv, vk};
 use mnn_core_api::{Api, DeviceInfo, Limits, Region, Result};
 
+use crate::capabilities::Capabilities;
 use crate::error::{Check, no_device};
 use crate::instance::Instance;
 
@@ -108,7 +109,7 @@ impl Adapter {
         value
     }
 
-    pub fn limits(&self) -> Limits {
+    pub fn limits(&self, capabilities: Capabilities) -> Limits {
         let limits = &self.properties.limits;
         let heaps = self.memory.memory_heaps_as_slice().iter();
         let local = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
@@ -130,7 +131,9 @@ impl Adapter {
             max_image_texels: 0,
             compute_units: self.compute_units(),
             half_storage: true,
-            aliased_bindings: true,
+            // Without it, halves are stored by atomics that read too. Steps that share a storage
+            // then run in series, which the validation layer insists on.
+            aliased_bindings: capabilities.shaders.storage_16bit,
             unaligned_pixels: true,
         }
     }

@@ -50,7 +50,7 @@ impl Vulkan {
         let queue =
             |index| Mutex::new(unsafe { raw.get_device_queue(adapter.family_index, index) });
         Ok(Self {
-            limits: adapter.limits(),
+            limits: adapter.limits(capabilities),
             queues: (0..count).map(queue).collect(),
             streams: AtomicUsize::new(0),
             clocks: Clocks::new(adapter.info.software),

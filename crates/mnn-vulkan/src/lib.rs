@@ -27,6 +27,7 @@ use std::sync::Arc;
 
 use mnn_core_api::{Api, Backend, DeviceInfo, Registry, Result};
 use mnn_gpu::driver;
+use mnn_shaders::Features;
 
 /// The devices that the drivers report, best first.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
@@ -35,8 +36,18 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
 
 /// Opens the device at `index` of [`devices`], with the creators that run on it.
 pub fn open(index: usize) -> Result<(Arc<dyn Backend>, Registry)> {
+    open_with(index, |offered| offered)
+}
+
+/// As [`open`], with only the shaders that every Vulkan 1.1 device can run.
+pub fn open_plain(index: usize) -> Result<(Arc<dyn Backend>, Registry)> {
+    open_with(index, |_| Features { storage_16bit: false, cooperative_matrix: false })
+}
+
+fn open_with(index: usize, used: fn(Features) -> Features) -> Result<(Arc<dyn Backend>, Registry)> {
     let adapter = driver::select(Api::Vulkan, adapter::adapters()?, index)?;
-    let capabilities = capabilities::Capabilities::of(&adapter)?;
+    let mut capabilities = capabilities::Capabilities::of(&adapter)?;
+    capabilities.shaders = used(capabilities.shaders);
     let backend = driver::backend(Arc::new(device::Vulkan::open(adapter, capabilities)?));
     let mut registry = Registry::default();
     mnn_gpu::register(&mut registry, library::Shaders::new(capabilities, Arc::clone(&backend)));

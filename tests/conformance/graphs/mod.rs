@@ -1,6 +1,7 @@
 //! Random networks through the public API: fused, unfused and with each candidate forced.
 
 mod blocks;
+mod failures;
 mod fallback;
 mod forcing;
 mod net;
@@ -24,17 +25,22 @@ const NETWORKS: usize = 8;
 const SINGLE_BLOCKS: usize = 4;
 
 pub fn checks(setting: &Arc<Setting>) -> Vec<Check> {
-    let mut checks = Vec::new();
+    let (mut checks, is_minimal) = (Vec::new(), setting.unrestricted.is_some());
     for (name, block) in BLOCKS {
         checks.push(Check::new(setting, &format!("graphs/{name}"), move |setting| {
             (0..NETWORKS).try_for_each(|number| {
                 let problem = network(setting, name, block, number)?;
-                agrees(setting, &problem, number < SINGLE_BLOCKS)
+                agrees(setting, &problem, number < SINGLE_BLOCKS && !is_minimal)
                     .with_context(|| format!("network {number}"))
             })
         }));
     }
+    if is_minimal {
+        return checks;
+    }
     checks.extend([
+        Check::new(setting, "graphs/failed-calls", failures::a_failed_call_can_be_retried),
+        Check::new(setting, "graphs/lost-device", failures::a_lost_device_is_never_a_wrong_result),
         Check::new(setting, "graphs/repeats-give-the-same-bits", repeats_give_the_same_bits),
         Check::new(
             setting,

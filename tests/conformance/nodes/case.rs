@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use mnn_core::DataType;
-use mnn_core::backend::{Operand, StorageId};
+use mnn_core::backend::{Operand, StorageId, Target};
 use mnn_core::op::{Node, Op};
 
 use super::geometry::CHANNELS;
@@ -242,6 +242,17 @@ impl Case {
                     && !matches!(self.inputs[0].layout, Layout::Image | Layout::Slice)
             }
         }
+    }
+
+    /// Whether the device can read the input in the way that `target` prefers.
+    pub fn suits(&self, target: &Target) -> bool {
+        let input = &self.node.inputs[0];
+        !target.prefer_images || input.storage_bytes() <= target.limits.max_image_bytes(input.dtype)
+    }
+
+    /// A measure of its size.
+    pub fn elements(&self) -> usize {
+        self.node.inputs.iter().chain(&self.node.outputs).map(Operand::len).sum()
     }
 
     fn takes_images(&self) -> bool {

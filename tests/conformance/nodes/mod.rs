@@ -126,11 +126,32 @@ impl Group {
         let backend = setting.runtime.backend().as_ref();
         let (mut queue, target) = (backend.queue()?, setting.target());
         let (mut runs, mut failures, mut culprits) = (0, Vec::new(), Vec::new());
-        for (number, case) in self.cases(setting).iter().enumerate() {
-            let forced = forced(setting, &target, case);
+        let mut cases: Vec<_> = self.cases(setting).into_iter().enumerate().collect();
+        let (mut offers, mut simulated) = (0, HashSet::new());
+        if setting.is_simulated() {
+            cases.sort_by_key(|(_, case)| case.elements());
+        }
+        for (number, case) in &cases {
+            let mut forced = forced(setting, &target, case);
+            let kind = if setting.images { "reads an image" } else { "is offered" };
+            ensure!(
+                !forced.is_empty() || case.is_optional() || !case.suits(&target),
+                "no candidate {kind} for case {number}: {case}"
+            );
+            offers += forced.len();
+            if let Some(unrestricted) = &setting.unrestricted {
+                let fits = |candidate| candidates::fits(candidate, &target.limits);
+                ensure!(
+                    forced.iter().all(fits),
+                    "a candidate is too large in case {number}: {case}"
+                );
+                drop_repeats(&mut forced, unrestricted, case);
+            }
+            if setting.is_simulated() {
+                // Each kernel gets its smallest case.
+                forced.retain(|it| simulated.insert(candidates::kernels(it).collect::<Vec<_>>()));
+            }
             if forced.is_empty() {
-                let kind = if setting.images { "reads an image" } else { "is offered" };
-                ensure!(case.is_optional(), "no candidate {kind} for case {number}: {case}");
                 continue;
             }
             let mut rig = Rig::new(backend, queue.as_mut(), case)?;
@@ -145,7 +166,7 @@ impl Group {
         }
         culprits.sort();
         culprits.dedup();
-        if runs == 0 {
+        if offers == 0 {
             return Ok(Verdict::Skipped("the device has no kernel for an optional fusion".into()));
         }
         ensure!(
@@ -165,6 +186,13 @@ fn forced(setting: &Setting, target: &Target, case: &Case) -> Vec<Candidate> {
     let mut all = execution.map_or(Vec::new(), |execution| candidates::all(&*execution, software));
     all.retain(|candidate| !setting.images || candidates::reads_images(candidate));
     all
+}
+
+/// Drops the candidates that the trials of `other` launch in just the same way.
+fn drop_repeats(candidates: &mut Vec<Candidate>, other: &Setting, case: &Case) {
+    let done = forced(other, &other.target(), case);
+    let done: HashSet<_> = done.iter().map(candidates::launches).collect();
+    candidates.retain(|candidate| !done.contains(&candidates::launches(candidate)));
 }
 
 pub fn checks(setting: &Arc<Setting>) -> Vec<Check> {

@@ -9,9 +9,7 @@ use mnn_core::backend::{
 };
 
 use super::case::{Case, Expected, POISON};
-
-/// The bytes before and after each region that must stay poisoned.
-const GUARD: usize = Region::ALIGNMENT;
+use crate::simulator::{self, is_simulator};
 
 /// The memory of one case, which its candidates use in turn.
 pub struct Rig<'a> {
@@ -77,6 +75,15 @@ impl<'a> Rig<'a> {
         // queue knows it.
         let recording = unsafe { self.queue.record(&commands.collect::<Vec<_>>()) }?;
         self.queue.submit(&recording)?;
+        if is_simulator(self.backend.device()) {
+            self.queue.wait()?;
+            let messages = simulator::messages()?;
+            ensure!(
+                messages.is_empty(),
+                "{}",
+                messages.lines().take(24).collect::<Vec<_>>().join("\n")
+            );
+        }
 
         for (region, _, expected) in &self.outputs {
             expected.check(&download(self.queue, region)?)?;
@@ -86,24 +93,26 @@ impl<'a> Rig<'a> {
 
     fn upload(&mut self, contents: &[u8]) -> Result<Region> {
         let size = contents.len().next_multiple_of(VECTOR_BYTES);
+        // The bytes on each side must stay poisoned. The simulator sees more without them.
+        let guard = if is_simulator(self.backend.device()) { 0 } else { Region::ALIGNMENT };
         let region =
-            Region { buffer: self.backend.allocate(size + 2 * GUARD)?, offset: GUARD, size };
+            Region { buffer: self.backend.allocate(size + 2 * guard)?, offset: guard, size };
         fill(self.queue, &region, contents)?;
         Ok(region)
     }
 }
 
 fn fill(queue: &mut dyn Queue, region: &Region, contents: &[u8]) -> Result<()> {
-    let mut bytes = vec![POISON; region.size + 2 * GUARD];
-    bytes[GUARD..][..contents.len()].copy_from_slice(contents);
+    let mut bytes = vec![POISON; region.buffer.size()];
+    bytes[region.offset..][..contents.len()].copy_from_slice(contents);
     Ok(queue.write(&Region::whole(region.buffer.clone()), &bytes)?)
 }
 
 /// The region's contents, if its guards are intact.
 fn download(queue: &mut dyn Queue, region: &Region) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; region.size + 2 * GUARD];
+    let mut bytes = vec![0; region.buffer.size()];
     queue.read(&Region::whole(region.buffer.clone()), &mut bytes)?;
-    let contents = bytes.drain(GUARD..GUARD + region.size).collect();
+    let contents = bytes.drain(region.offset..region.offset + region.size).collect();
     ensure!(bytes.iter().all(|&byte| byte == POISON), "it wrote outside a storage");
     Ok(contents)
 }

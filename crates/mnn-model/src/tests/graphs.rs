@@ -92,8 +92,10 @@ fn a_constant_must_have_the_elements_of_its_dims() {
 
 #[test]
 fn a_small_file_cannot_claim_much_memory() {
-    let sparse = vec![(1, Floats(vec![1.0])), (12, Int(1 << 30)), (13, Ints(vec![0]))];
-    assert_refused(load(&quantised(sparse)), "decoded weights for its size");
+    for len in [1 << 22, 1 << 30] {
+        let sparse = vec![(1, Floats(vec![1.0])), (12, Int(len)), (13, Ints(vec![0]))];
+        assert_refused(load(&quantised(sparse)), "decoded weights for its size");
+    }
     let wide = Model::new().conv(vec![(10, Int(1 << 20)), (11, Int(1 << 20))], vec![]);
     assert_refused(load(&wide), "weights to invent");
     assert_refused(load(&constant(vec![(0, Ints(vec![1 << 30; 4]))])), "elements in a constant");

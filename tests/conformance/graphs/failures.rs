@@ -1,0 +1,80 @@
+//! A device that fails at each call in turn.
+
+use anyhow::{Context, Result, ensure};
+use mnn_cli::accuracy::op_tolerance;
+use mnn_core::op::PoolKind;
+use mnn_core::{Error, Runtime, Session, Tensor};
+
+use super::net::{Net, Problem};
+use crate::restricted;
+use crate::setting::{self, Setting};
+
+fn problem(setting: &Setting) -> Result<Problem> {
+    let mut net = Net::new(setting.rng("failures"));
+    let values = net.random(&[1, 6, 5, 8], 2.0);
+    let input = net.input(values);
+    let filtered = net.depthwise(&input, 3, 1);
+    let pooled = net.pool(&filtered, PoolKind::Max, 3, 2);
+    net.output(&pooled);
+    net.finish()
+}
+
+/// Plans and runs the problem, grows the arena for another size, and runs the problem again.
+fn work(
+    setting: &Setting,
+    problem: &Problem,
+    runtime: &Runtime,
+    session: &mut Option<Session>,
+) -> mnn_core::Result<Vec<Tensor>> {
+    let session = match session {
+        Some(session) => session,
+        None => session.insert(runtime.session(&problem.model, &setting.config())?),
+    };
+    session.run(&problem.inputs)?;
+    session.resize(&[&[2, 8, 6, 5]])?;
+    session.run(&problem.inputs)
+}
+
+/// With `is_lasting`, the device stays lost. Otherwise the same session must work at the next try.
+fn fail_each_call(setting: &Setting, is_lasting: bool) -> Result<()> {
+    let problem = problem(setting)?;
+    let check = |outputs: Vec<Tensor>| problem.check(&outputs, op_tolerance(setting.precision));
+    let (runtime, faults) = restricted::wrap(&setting.runtime, setting.target().limits)?;
+    check(work(setting, &problem, &runtime, &mut None)?)?;
+    let calls = faults.calls();
+    let compile = setting.is_gpu().then_some("compile");
+    for call in
+        ["queue", "allocate", "write", "record", "submit", "read"].into_iter().chain(compile)
+    {
+        ensure!(calls.contains(&call), "the work makes no call to `{call}`");
+    }
+
+    for (number, call) in (1..).zip(calls) {
+        let fail = || {
+            faults.fail(number, is_lasting);
+            let mut session = None;
+            let mut attempt = || work(setting, &problem, &runtime, &mut session);
+            for _ in 0..if is_lasting { 2 } else { 1 } {
+                let outcome = attempt();
+                ensure!(matches!(outcome, Err(Error::Driver { .. })), "it gives {outcome:?}");
+            }
+            if !is_lasting {
+                check(attempt()?)?;
+            }
+            drop(session);
+            ensure!(faults.live_buffers() == 0, "a buffer leaks");
+            Ok(())
+        };
+        fail().with_context(|| format!("when call {number}, `{call}`, fails"))?;
+    }
+    let reopened = setting::open(runtime.device().api, runtime.device().index)?;
+    check(work(setting, &problem, &reopened, &mut None)?)
+}
+
+pub fn a_failed_call_can_be_retried(setting: &Setting) -> Result<()> {
+    fail_each_call(setting, false)
+}
+
+pub fn a_lost_device_is_never_a_wrong_result(setting: &Setting) -> Result<()> {
+    fail_each_call(setting, true)
+}

@@ -1,0 +1,52 @@
+//! Oclgrind, an OpenCL device that interprets kernels and reports races and stray accesses.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use mnn_core::DeviceInfo;
+use mnn_core::backend::{
+    Access, Bound, Code, Command, Dispatch, Fingerprint, Kernel, Region, Work,
+};
+
+use crate::Check;
+use crate::setting::Setting;
+
+/// Both threads write the first byte, and one reads past the end.
+const FAULTY: &str = "kernel void entry(global uchar* bytes, ulong start) {
+    bytes[0] = bytes[15 + get_local_id(0)] + get_local_id(0) + 1;
+}";
+
+pub fn is_simulator(device: &DeviceInfo) -> bool {
+    device.name.starts_with("Oclgrind")
+}
+
+/// What Oclgrind has reported since the last call.
+pub fn messages() -> Result<String> {
+    static SEEN: AtomicUsize = AtomicUsize::new(0);
+    let path = env::var_os("OCLGRIND_LOG").context("Oclgrind needs OCLGRIND_LOG to be set")?;
+    let mut log = fs::read_to_string(&path).with_context(|| format!("cannot read {path:?}"))?;
+    Ok(log.split_off(SEEN.swap(log.len(), SeqCst)))
+}
+
+/// Shows that its silence in the other trials means something.
+pub fn check(setting: &Arc<Setting>) -> Check {
+    Check::new(setting, "simulator/sees-faults", |setting| {
+        let backend = setting.runtime.backend();
+        let kernel = Kernel::new("faulty", Fingerprint::of(FAULTY), || Code::OpenCl(FAULTY.into()));
+        // SAFETY: the simulator checks each access before it makes it.
+        let work = Work::Dispatch(unsafe { Dispatch::new(kernel, 1, 2, 0, Vec::new()) });
+        let bound = Bound { region: Region::whole(backend.allocate(16)?), access: Access::Write };
+        let mut queue = backend.queue()?;
+        // SAFETY: as above.
+        let recording =
+            unsafe { queue.record(&[Command { work, bindings: vec![bound], after: vec![] }]) }?;
+        queue.submit(&recording)?;
+        queue.wait()?;
+        let messages = messages()?;
+        let sees_both = messages.contains("data race") && messages.contains("Invalid read");
+        ensure!(sees_both, "Oclgrind reports only {messages:?}");
+        Ok(())
+    })
+}
