@@ -31,7 +31,6 @@ const EVERY_API: &[Check] = checks![
     transfers::writes_and_runs_keep_their_order,
     transfers::pinned_memory_is_read_before_it_changes,
     transfers::a_copy_follows_earlier_work_and_stays_in_bounds,
-    binaries::a_saved_binary_serves_the_next_device,
     launches::dependencies_are_obeyed,
     launches::empty_work_is_skipped,
     launches::large_grids_are_covered_exactly,
@@ -42,8 +41,14 @@ const EVERY_API: &[Check] = checks![
     refusals::a_huge_buffer_is_out_of_memory,
     refusals::a_broken_kernel_is_an_error,
 ];
+const BINARIES: &[Check] = checks![binaries::a_saved_binary_serves_the_next_device];
 const IMAGES: &[Check] = checks![launches::images_see_their_region];
 const VALIDATED: &[Check] = checks![refusals::validation_finds_a_missing_dependency];
+
+/// CUDA's driver keeps what it compiles to itself.
+fn gives_binaries(api: Api) -> bool {
+    matches!(api, Api::OpenCl | Api::Vulkan)
+}
 
 fn main() -> ExitCode {
     // A message of the validation layer fails whichever queue is used next.
@@ -58,7 +63,8 @@ fn main() -> ExitCode {
             Api::Vulkan if validating => VALIDATED,
             _ => &[],
         };
-        for &(name, check) in EVERY_API.iter().chain(special) {
+        let binaries = BINARIES.iter().filter(|_| gives_binaries(device.api));
+        for &(name, check) in EVERY_API.iter().chain(binaries).chain(special) {
             let (name, device) =
                 (format!("{}:{}/{name}", device.api, device.index), device.clone());
             let run = move || Rig::open(&device).and_then(check);

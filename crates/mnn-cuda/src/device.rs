@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
-use mnn_core_api::{DeviceInfo, Dispatch, Fingerprint, Limits, Result};
+use mnn_core_api::{DeviceInfo, Dispatch, Limits, Result};
 use mnn_gpu::driver::Driver;
 
 use crate::context::{Context, Owned};
@@ -83,18 +83,9 @@ impl Driver for Cuda {
         self: &Arc<Self>,
         dispatch: &Dispatch,
         _bindings: usize,
-        binary: Option<&[u8]>,
+        _binary: Option<&[u8]>,
     ) -> Result<Module> {
-        // SAFETY: the contract is the same.
-        unsafe { Module::load(self, dispatch.kernel(), binary) }
-    }
-
-    fn binary(&self, module: &Module) -> Option<Vec<u8>> {
-        module.compiled.clone()
-    }
-
-    fn compiler(&self) -> Fingerprint {
-        Fingerprint::of((self.adapter.architecture, self.dependent_launch))
+        Module::load(self, dispatch.kernel())
     }
 
     fn stream(self: &Arc<Self>) -> Result<NonBlocking> {

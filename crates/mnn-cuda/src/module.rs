@@ -1,12 +1,11 @@
 //! A kernel, loaded from machine code or compiled by the driver.
 
 use std::ffi::{CStr, c_void};
-use std::{ptr, slice};
+use std::ptr;
 
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::{
-    self, CUfunction, CUfunction_attribute as Attribute, CUjit_option, CUjitInputType, CUmodule,
-    CUresult,
+    self, CUfunction, CUfunction_attribute as Attribute, CUjit_option, CUmodule, CUresult,
 };
 use mnn_core_api::{Api, Code, Error, Kernel, Result};
 use mnn_gpu::driver::Driver;
@@ -22,8 +21,6 @@ pub(crate) struct Module {
     pub function: CUfunction,
     /// Whether it may start while its predecessor still runs.
     pub starts_early: bool,
-    /// Its machine code, if the driver had to compile it.
-    pub compiled: Option<Vec<u8>>,
     _module: Owned<CUmodule>,
 }
 
@@ -33,10 +30,7 @@ unsafe impl Send for Module {}
 unsafe impl Sync for Module {}
 
 impl Module {
-    /// # Safety
-    ///
-    /// `binary` is this kernel's [`Module::compiled`], from a device with the same settings.
-    pub unsafe fn load(device: &Cuda, kernel: &Kernel, binary: Option<&[u8]>) -> Result<Self> {
+    pub fn load(device: &Cuda, kernel: &Kernel) -> Result<Self> {
         let Code::Ptx(portable) = kernel.code() else {
             return Err(device.foreign("a kernel that is not PTX"));
         };
@@ -47,14 +41,10 @@ impl Module {
         let starts_early = device.dependent_launch && ptx::awaits_inputs(&code);
 
         // A driver refuses machine code from a much newer toolkit, and may still take the PTX.
-        let built = || load_image(device, &library::machine_code(kernel, architecture)?).ok();
-        let (module, compiled) = if let Some(binary) = binary {
-            (load_image(device, binary)?, None)
-        } else if let Some(module) = built() {
-            (module, None)
-        } else {
-            let compiled = compile(device, kernel, code)?;
-            (load_image(device, &compiled)?, Some(compiled))
+        let built = library::machine_code(kernel, architecture);
+        let module = match built.and_then(|image| load_image(device, kernel, &image).ok()) {
+            Some(module) => module,
+            None => load_image(device, kernel, (code + "\0").as_bytes())?,
         };
 
         let _current = device.context.enter()?;
@@ -62,7 +52,7 @@ impl Module {
         // SAFETY: the module is loaded in the current context.
         unsafe { sys::cuModuleGetFunction(&mut function, *module, c"entry".as_ptr()) }
             .check("cuModuleGetFunction")?;
-        Ok(Self { function, starts_early, compiled, _module: module })
+        Ok(Self { function, starts_early, _module: module })
     }
 
     /// Lifts the limit of 48 KiB. It is always lifted as far as it goes, so that launches with
@@ -83,51 +73,38 @@ impl Module {
     }
 }
 
-/// `image` is machine code, from the build or from [`compile`].
-fn load_image(device: &Cuda, image: &[u8]) -> Result<Owned<CUmodule>> {
-    // SAFETY: the image is complete, the two calls are a pair, and recordings keep their modules.
-    unsafe {
-        let load = |module: &mut _| {
-            sys::cuModuleLoadData(module, image.as_ptr().cast()).check("cuModuleLoadData")
+/// `image` is the build's machine code, or text that ends in a zero.
+///
+/// The driver keeps what it compiles here in a cache of its own. Its linker would give us the machine
+/// code, but compiles it as relocatable, which takes up to half as many registers again.
+fn load_image(device: &Cuda, kernel: &Kernel, image: &[u8]) -> Result<Owned<CUmodule>> {
+    let load = |module: &mut CUmodule| {
+        let mut log = vec![0u8; LOG_BYTES];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
+        // A number is passed in place of the pointer. The log's last byte stays zero.
+        let mut values: [*mut c_void; 2] =
+            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES - 1)];
+        // SAFETY: the image is complete, and the options and the log outlive the call.
+        let result = unsafe {
+            sys::cuModuleLoadDataEx(
+                module,
+                image.as_ptr().cast(),
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr(),
+            )
         };
-        Owned::create(&device.context, load, sys::cuModuleUnload)
-    }
-}
-
-/// Turns PTX into machine code. It goes through the linker, which alone gives out its result.
-fn compile(device: &Cuda, kernel: &Kernel, ptx: String) -> Result<Vec<u8>> {
-    let mut text = (ptx + "\0").into_bytes();
-    let mut log = vec![0u8; LOG_BYTES];
-    let mut options =
-        [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-    // A number is passed in place of the pointer. The log's last byte stays zero.
-    let mut values: [*mut c_void; 2] =
-        [log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES - 1)];
-    let _current = device.context.enter()?;
-    // SAFETY: the two calls are a pair, and the options and the log outlive the linker.
-    let linker = unsafe {
-        let create = |state: &mut _| {
-            sys::cuLinkCreate_v2(2, options.as_mut_ptr(), values.as_mut_ptr(), state)
-                .check("cuLinkCreate")
-        };
-        Owned::create(&device.context, create, sys::cuLinkDestroy)?
+        result.result().map_err(|error| {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            let log = format!("{}\n{log}", explain(device, error, image)).trim_end().to_owned();
+            Error::Compile { api: Api::Cuda, kernel: kernel.name().into(), log }
+        })
     };
-    let (mut image, mut len) = (ptr::null_mut(), 0);
-    let (kind, start) = (CUjitInputType::CU_JIT_INPUT_PTX, text.as_mut_ptr().cast());
-    // SAFETY: the text ends in a zero. The linker owns the image, which is copied before that goes.
-    let linked = unsafe {
-        let (name, no_options, no_values) = (c"kernel".as_ptr(), ptr::null_mut(), ptr::null_mut());
-        sys::cuLinkAddData_v2(*linker, kind, start, text.len(), name, 0, no_options, no_values)
-            .result()
-            .and_then(|()| sys::cuLinkComplete(*linker, &mut image, &mut len).result())
-            .map(|()| slice::from_raw_parts(image.cast::<u8>(), len).to_vec())
-    };
-    drop(linker);
-    linked.map_err(|error| {
-        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        let log = format!("{}\n{log}", explain(device, error, &text)).trim_end().to_owned();
-        Error::Compile { api: Api::Cuda, kernel: kernel.name().into(), log }
-    })
+    // SAFETY: the two calls are a pair, and recordings keep their modules.
+    unsafe { Owned::create(&device.context, load, sys::cuModuleUnload) }
 }
 
 fn explain(device: &Cuda, error: DriverError, image: &[u8]) -> String {

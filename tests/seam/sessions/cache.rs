@@ -14,23 +14,18 @@ pub fn kernels_are_compiled_once_and_damage_is_repaired(runtime: &Runtime) -> Re
     let start = || -> Result<_> {
         let outputs = Runtime::open(&config)?.session(&model, &on_device())?.run(&inputs)?;
         agrees_with_the_cpu(&model, &inputs, &outputs)?;
-        Ok(fs::read(&path).ok())
+        Ok(fs::read(&path)?)
     };
-    let Some(written) = start()? else {
-        let built_in =
-            runtime.device().api == mnn_core::Api::Cuda && option_env!("MNN_CUDA_ARCHS").is_some();
-        ensure!(built_in, "nothing was saved, though the build has no machine code");
-        return Ok(());
-    };
+    let written = start()?;
     // Saving would change the times of use in it.
-    ensure!(start()?.as_ref() == Some(&written), "a warm start compiled something");
+    ensure!(start()? == written, "a warm start compiled something");
 
     let mut flipped = written.clone();
     flipped[written.len() / 2] ^= 1;
     for damaged in [&flipped[..], &written[..written.len() - 1]] {
         fs::write(&path, damaged)?;
         let repaired = start()?;
-        ensure!(repaired.as_deref() != Some(damaged) && start()? == repaired);
+        ensure!(repaired != damaged && start()? == repaired);
     }
     Ok(())
 }

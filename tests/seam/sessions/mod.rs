@@ -36,7 +36,7 @@ const EVERY_DEVICE: &[Check] = checks![
     large::a_signal_passes_a_binding_and_a_grid,
     large::a_tensor_beyond_the_index_range_is_refused,
 ];
-const GPUS: &[Check] = checks![cache::kernels_are_compiled_once_and_damage_is_repaired];
+const BINARIES: &[Check] = checks![cache::kernels_are_compiled_once_and_damage_is_repaired];
 #[cfg(feature = "cuda")]
 const CUDA: &[Check] = checks![
     memory::after_the_device_runs_out_the_earlier_size_still_runs,
@@ -57,8 +57,8 @@ pub fn trials(device: &DeviceInfo) -> Vec<Trial> {
         Api::Vulkan => (&[], Some(example(vulkan_handles::main))),
         _ => (&[], None),
     };
-    let on_gpus = GPUS.iter().filter(|_| device.api != Api::Cpu);
-    let trials = EVERY_DEVICE.iter().chain(on_gpus).chain(special).map(|&(check_name, check)| {
+    let binaries = BINARIES.iter().filter(|_| crate::gives_binaries(device.api));
+    let trials = EVERY_DEVICE.iter().chain(binaries).chain(special).map(|&(check_name, check)| {
         let config = choosing(device);
         let run = move || check(&Runtime::open(&config)?);
         Trial::test(name(check_name), move || run().map_err(|error| format!("{error:#}").into()))

@@ -14,6 +14,7 @@ mod pinned;
 mod programs;
 mod queue;
 mod staging;
+mod uncached;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -65,10 +66,14 @@ pub trait Driver: Sized + Send + Sync + 'static {
     ) -> Result<Self::Program>;
 
     /// What spares another process from compiling `program`, if the driver gives that out.
-    fn binary(&self, program: &Self::Program) -> Option<Vec<u8>>;
+    fn binary(&self, _program: &Self::Program) -> Option<Vec<u8>> {
+        None
+    }
 
     /// What a binary depends on, besides its kernel and the names of the device and the driver.
-    fn compiler(&self) -> Fingerprint;
+    fn compiler(&self) -> Fingerprint {
+        Fingerprint(0)
+    }
 
     /// Opens a stream.
     fn stream(self: &Arc<Self>) -> Result<Self::Stream>;

@@ -8,7 +8,7 @@ use mnn_core_api::Result;
 use super::backend::Device;
 use super::crew::Crew;
 use super::once_map::lock;
-use super::{Driver, Range, Stage, Stream};
+use super::{Driver, Range, Stage, Stream, uncached};
 
 const STAGE_BYTES: usize = 1 << 20;
 
@@ -65,7 +65,7 @@ impl<D: Driver> Staging<D> {
                 let (_, stage) = lane.take()?;
                 // SAFETY: the stage is idle, and the caller vouches for the memory.
                 unsafe {
-                    (&mut *stage.bytes())[..chunk.len()].copy_from_slice(chunk);
+                    uncached::copy(&mut (&mut *stage.bytes())[..chunk.len()], chunk);
                     lock(&transfer.stream).upload(stage, range)?;
                 }
             }
