@@ -35,6 +35,11 @@ pub trait Backend: Any + Send + Sync {
         Ok(())
     }
 
+    /// How many kernels it has compiled or loaded so far.
+    fn compiled_kernels(&self) -> usize {
+        0
+    }
+
     /// Names the cache to look in before compiling. Only the first call counts.
     fn use_binary_cache(&self, _cache: Arc<dyn BinaryCache>) {}
 

@@ -33,6 +33,29 @@ fn a_model_s_timings_have_every_key() {
 }
 
 #[test]
+fn each_part_of_a_session_has_its_figures() {
+    let (sandbox, bench) = (Sandbox::new(), "bench model.mnn --backend cpu --shape 1x3x32x32");
+    let parts = "start,resizing,threads,pipeline,overhead,cycles";
+    let figures =
+        sandbox.json(0, &format!("{bench} --session {parts} --sizes 8 --cycles 4 --batch 2"));
+    for key in [
+        "start_cold_ms",
+        "start_warm_ms",
+        "new_size_median_ms",
+        "host_after_8_sizes_mib",
+        "eight_threads_speed_up",
+        "batch_f32_pinned_us",
+        "pipelined_u8_pinned_share_of_device",
+        "host_to_host_us",
+        "host_after_1_cycles_mib",
+    ] {
+        assert!(number(&figures[key]) > 0.0, "{key}");
+    }
+    assert!(number(&figures["arena_mib"]) <= 1.15 * number(&figures["peak_live_mib"]));
+    sandbox.refuses(2, &format!("{bench} --session resizing"), "only 1023 sizes");
+}
+
+#[test]
 fn each_workload_runs_at_its_own_sizes() {
     let sandbox = Sandbox::new();
     sandbox.write("ops.csv", WORKLOADS);

@@ -18,6 +18,7 @@ pub(crate) use key::Key;
 use key::digest;
 use mnn_core_api::{Candidate, Execution, Node, Queue, Target, Tuning};
 use race::Race;
+use rayon::prelude::*;
 
 use crate::cache::Verdict;
 use crate::{Config, Progress, Runtime};
@@ -72,8 +73,9 @@ impl<'a> Tuner<'a> {
     /// One candidate per problem. Whatever goes wrong in tuning, there is still the rule.
     pub fn choose(&self, problems: &[Problem<'_>], queue: &mut dyn Queue) -> Vec<Candidate> {
         let cache = &self.runtime.cache;
+        // Ranking the candidates is most of the time that a new size takes, so it is shared out.
         if self.config.tuning == Tuning::None && !cache.has_verdicts() {
-            return problems.iter().map(|problem| by_rule(problem.execution)).collect();
+            return problems.par_iter().map(|problem| by_rule(problem.execution)).collect();
         }
         let key = |node| Key::new(node, self.runtime.device(), self.target);
         let keyed: Vec<_> = problems.iter().map(|problem| (key(problem.node), problem)).collect();
@@ -84,7 +86,7 @@ impl<'a> Tuner<'a> {
             let winner = cache.nearest_verdict(key).and_then(|verdict| problem.winner(&verdict));
             winner.unwrap_or_else(|| by_rule(problem.execution))
         };
-        keyed.iter().map(choose).collect()
+        keyed.par_iter().map(choose).collect()
     }
 
     /// Races the problems that the cache has not settled, and puts the verdicts there.

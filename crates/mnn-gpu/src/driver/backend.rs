@@ -106,6 +106,10 @@ impl<D: Driver> Backend for Device<D> {
         self.program(dispatch, accesses.len()).map(drop)
     }
 
+    fn compiled_kernels(&self) -> usize {
+        self.programs.len()
+    }
+
     fn use_binary_cache(&self, cache: Arc<dyn BinaryCache>) {
         self.programs.use_cache(cache);
     }

@@ -13,6 +13,11 @@ impl<K: Hash + Eq, V> OnceMap<K, V> {
         Self(Mutex::default())
     }
 
+    /// The keys that have been asked for.
+    pub fn len(&self) -> usize {
+        lock(&self.0).len()
+    }
+
     /// Only callers with the same key wait for `make`. A failure is not remembered.
     pub fn get<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<Arc<V>, E> {
         let entry = Arc::clone(lock(&self.0).entry(key).or_default());

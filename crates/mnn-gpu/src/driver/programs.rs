@@ -32,6 +32,10 @@ impl<D: Driver> Programs<D> {
         self.cache.get_or_init(|| cache);
     }
 
+    pub fn len(&self) -> usize {
+        self.compiled.len()
+    }
+
     pub fn get(
         &self,
         driver: &Arc<D>,

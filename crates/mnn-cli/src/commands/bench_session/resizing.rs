@@ -23,16 +23,16 @@ pub(super) fn measure(subject: &Subject<'_>, count: usize, figures: &mut Figures
     let mut session = subject.session()?;
     session.run(subject.inputs)?;
     let first = session.report()?;
-    let mut kernels: HashSet<_> = first.nodes.into_iter().flat_map(|node| node.kernels).collect();
+    let kernels = || subject.runtime.backend().compiled_kernels();
     let (mut weight_bytes, mut most_weight_bytes) = (first.weight_bytes, first.weight_bytes);
     let (mut times, mut uploads) = (Vec::new(), 0);
     for (done, dims) in (1..).zip(&sizes) {
+        let known = kernels();
         let time = time_resize(&mut session, dims)?;
         session.submit(&[TensorView::f32(dims, &pixels[..dims.iter().product()])])?;
         session.finish()?;
-        let (report, known) = (session.report()?, kernels.len());
-        kernels.extend(report.nodes.into_iter().flat_map(|node| node.kernels));
-        times.extend((kernels.len() == known).then_some(time / 1e3));
+        times.extend((kernels() == known).then_some(time / 1e3));
+        let report = session.report()?;
         uploads += u32::from(report.weight_bytes > weight_bytes);
         weight_bytes = report.weight_bytes;
         most_weight_bytes = most_weight_bytes.max(weight_bytes);
