@@ -192,6 +192,7 @@ pub struct Dispatch {
     group_size: u32,
     shared_bytes: u32,
     params: Vec<u8>,
+    pub(crate) is_vouched_for: bool,
 }
 
 impl Dispatch {
@@ -209,7 +210,15 @@ impl Dispatch {
         shared_bytes: u32,
         params: Vec<u8>,
     ) -> Self {
-        Self { kernel, groups, group_size, shared_bytes, params }
+        Self { kernel, groups, group_size, shared_bytes, params, is_vouched_for: true }
+    }
+
+    /// False once it has passed through a creator that [`Registry::register`] added. It must then
+    /// not be recorded.
+    ///
+    /// [`Registry::register`]: crate::Registry::register
+    pub fn is_vouched_for(&self) -> bool {
+        self.is_vouched_for
     }
 
     /// The code to run.

@@ -42,7 +42,8 @@ fn main() -> mnn_core::Result<()> {
     let kind = OpKind::Custom("Cube".to_owned());
     runtime.cpu_registry_mut().register(kind.clone(), on_cpu);
     if runtime.device().api == Api::OpenCl {
-        runtime.registry_mut().register(kind, on_opencl);
+        // SAFETY: it sizes the launch by the node that it is given.
+        unsafe { runtime.registry_mut().register_kernels(kind, on_opencl) };
     }
 
     let mut session = runtime.session(&model, &Config::default())?;

@@ -57,11 +57,15 @@ impl Commands {
             }
             slot => slots.get(slot),
         };
+        let refuse = |reason| Error::Node { node: node.to_owned(), reason };
         for step in &candidate.steps {
+            if matches!(&step.work, Work::Dispatch(dispatch) if !dispatch.is_vouched_for()) {
+                let reason = "its creator launches a kernel; add it with `register_kernels`";
+                return Err(refuse(reason.to_owned()));
+            }
             let bindings = step.bindings.iter().map(|binding| {
-                let region = region(binding.slot).cloned().ok_or_else(|| Error::Node {
-                    node: node.to_owned(),
-                    reason: format!("its creator binds {:?}, which does not exist", binding.slot),
+                let region = region(binding.slot).cloned().ok_or_else(|| {
+                    refuse(format!("its creator binds {:?}, which does not exist", binding.slot))
                 })?;
                 Ok(Bound { region, access: binding.access })
             });

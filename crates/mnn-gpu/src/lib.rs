@@ -58,8 +58,13 @@ pub fn register(registry: &mut Registry, library: impl Library + 'static) {
     let kernels = Arc::new(Kernels::new(library));
     for (kind, create) in CREATORS {
         let kernels = Arc::clone(&kernels);
-        registry.register(kind.clone(), move |node: &Node, target: &Target| {
+        let create = move |node: &Node, target: &Target| {
             create(node, &Gpu::new(Arc::clone(&kernels), target.clone()))
-        });
+        };
+        #[allow(unsafe_code)]
+        // SAFETY: the creators derive every size from the node's operands.
+        unsafe {
+            registry.register_kernels(kind.clone(), create);
+        }
     }
 }

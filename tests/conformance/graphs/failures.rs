@@ -1,8 +1,9 @@
-//! A device that fails at each call in turn.
+//! Devices that fail at each call in turn, and creators that must not be trusted.
 
 use anyhow::{Context, Result, ensure};
 use mnn_cli::accuracy::op_tolerance;
-use mnn_core::op::PoolKind;
+use mnn_core::backend::Target;
+use mnn_core::op::{Node, OpKind, PoolKind};
 use mnn_core::{Error, Runtime, Session, Tensor};
 
 use super::net::{Net, Problem};
@@ -69,6 +70,17 @@ fn fail_each_call(setting: &Setting, is_lasting: bool) -> Result<()> {
     }
     let reopened = setting::open(runtime.device().api, runtime.device().index)?;
     check(work(setting, &problem, &reopened, &mut None)?)
+}
+
+/// A creator in safe code could return the launch of a larger node.
+pub fn safe_creators_launch_nothing(setting: &Setting) -> Result<()> {
+    let (mut runtime, original) = (setting.runtime.clone(), setting.runtime.registry().clone());
+    let create = move |node: &Node, target: &Target| original.create(node, target);
+    runtime.registry_mut().register(OpKind::Pool, create);
+    let outcome = work(setting, &problem(setting)?, &runtime, &mut None);
+    let is_refused = outcome.as_ref().is_err_and(|it| it.to_string().contains("register_kernels"));
+    ensure!(if setting.is_gpu() { is_refused } else { outcome.is_ok() }, "it gives {outcome:?}");
+    Ok(())
 }
 
 pub fn a_failed_call_can_be_retried(setting: &Setting) -> Result<()> {

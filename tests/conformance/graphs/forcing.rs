@@ -22,7 +22,8 @@ impl Forcing {
                 let execution = original.create(node, target)?;
                 Some(Box::new(Forced { execution, round, software, forcing: forcing.clone() }))
             };
-            forced.registry_mut().register(kind.clone(), create);
+            // SAFETY: it only picks among what the original makes for the same node.
+            unsafe { forced.registry_mut().register_kernels(kind.clone(), create) };
         }
         forced
     }

@@ -39,6 +39,7 @@ pub fn checks(setting: &Arc<Setting>) -> Vec<Check> {
         return checks;
     }
     checks.extend([
+        Check::new(setting, "graphs/safe-creators", failures::safe_creators_launch_nothing),
         Check::new(setting, "graphs/failed-calls", failures::a_failed_call_can_be_retried),
         Check::new(setting, "graphs/lost-device", failures::a_lost_device_is_never_a_wrong_result),
         Check::new(setting, "graphs/repeats-give-the-same-bits", repeats_give_the_same_bits),
