@@ -2,19 +2,33 @@
 
 use anyhow::Result;
 
-use crate::package;
-use crate::process::Run;
+use crate::process::{Run, target};
 use crate::toolchain::Toolchain;
+
+/// The features of `mnn-core` that are not backends.
+const CONVERSIONS: [&str; 2] = ["image", "ndarray"];
 
 pub fn run() -> Result<()> {
     let toolchain = Toolchain::find();
     toolchain.explain();
     toolchain.cargo("fmt").args(["--all", "--check"]).run()?;
     toolchain.cargo_workspace("clippy").args(["--all-targets", "--", "--deny=warnings"]).run()?;
-    toolchain
-        .cargo_workspace("doc")
+
+    // These builds get what docs.rs gives: no `nvcc`, and a variable that says so.
+    let without_kernels = |subcommand| {
+        let mut cargo = toolchain.cargo(subcommand);
+        cargo.env("DOCS_RS", "1").env("NVCC", target().join("absent"));
+        cargo
+    };
+    let mut doc = without_kernels("doc");
+    doc.args(toolchain.workspace())
         .arg("--no-deps")
         .env("RUSTDOCFLAGS", "--deny=warnings")
         .run()?;
-    package::verify(&toolchain)
+    for feature in [""].into_iter().chain(CONVERSIONS).chain(toolchain.backends()) {
+        let options = ["--locked", "--package=mnn-core", "--features", feature];
+        without_kernels("clippy").args(options).args(["--", "--deny=warnings"]).run()?;
+    }
+    let options = ["--locked", "--package=mnn-cli", "--no-default-features"];
+    without_kernels("clippy").args(options).args(["--", "--deny=warnings"]).run()
 }

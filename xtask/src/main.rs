@@ -3,8 +3,10 @@
 #![forbid(unsafe_code)]
 
 mod artifacts;
+mod conformance;
 mod demo;
 mod lint;
+mod oclgrind;
 mod pack;
 mod package;
 mod process;
@@ -40,8 +42,15 @@ enum Task {
         #[command(flatten)]
         data: suite::ExtraData,
     },
-    /// Run rustfmt, clippy and rustdoc, and verify the packages
+    /// Run every portable kernel under Oclgrind
+    Oclgrind {
+        /// Run only the trials whose names hold one of these, such as `f16/pool/`
+        filters: Vec<String>,
+    },
+    /// Run rustfmt, clippy and rustdoc, and check each feature alone
     Lint,
+    /// Use the library and install the command outside the checkout, from packages and from git
+    Package,
     /// Pack the device tests for a machine that has no Cargo
     Pack {
         /// The folder to fill; its .tar.xz is put beside it [default: target/pack]
@@ -70,7 +79,9 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo { options } => demo::run(&options),
         Task::TestAll { provision, data } => test_all::run(provision, &data),
+        Task::Oclgrind { filters } => test_all::run_oclgrind(&filters),
         Task::Lint => lint::run(),
+        Task::Package => package::verify(&toolchain::Toolchain::find()),
         Task::Pack { folder } => pack::write(folder),
         Task::TestPacked { data } => pack::run(&data),
         Task::Workloads { seed, count } => workloads::write(seed, count, std::io::stdout()),

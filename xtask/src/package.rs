@@ -1,50 +1,156 @@
-//! Verifies that the crates build from their packages.
+//! Uses the project from outside the checkout, as its users do: from packaged crates, and from git.
 
-use std::path::PathBuf;
-use std::{env, fs};
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::{Context, Result};
-use walkdir::WalkDir;
+use anyhow::{Context, Result, ensure};
 
-use crate::process::Run;
+use crate::process::{Run, is_ci, target, workspace};
 use crate::toolchain::Toolchain;
 
-pub fn verify(toolchain: &Toolchain) -> Result<()> {
-    forget_packages(toolchain)?;
-    let verified = toolchain
-        .cargo_workspace("package")
-        .arg("--allow-dirty")
-        // A package has no profiles. With the workspace's, it reuses the built dependencies.
-        .args(["--config=profile.dev.opt-level=1", "--config=profile.dev.debug=false"])
-        .run();
-    forget_packages(toolchain).and(verified)
+/// The largest crate that the registry takes.
+const MAX_CRATE_BYTES: u64 = 10_000_000;
+
+/// The examples of `mnn-core` that are the programs of the outside crate.
+const EXAMPLES: [&str; 2] = ["classify", "own_backend"];
+
+/// What the demo's model says of its photo.
+const BEST_CLASS: &str = "Egyptian cat";
+
+/// One way of getting the project.
+struct Source {
+    /// How a manifest names `mnn-core`.
+    dependency: String,
+    /// How `cargo install` names `mnn-cli`.
+    install: Vec<String>,
+    /// What every Cargo command needs beyond that.
+    options: Vec<String>,
 }
 
-/// Cargo serves the packages to each other from a temporary registry, and trusts that a version
-/// never changes. Unless its unpacked and compiled copies go, the next run builds against old code.
-fn forget_packages(toolchain: &Toolchain) -> Result<()> {
-    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
-    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo")));
-    let sources = home.context("cannot find Cargo's home folder")?.join("registry/src");
-    let unpacked = WalkDir::new(sources).min_depth(2).max_depth(2).into_iter().flatten();
-    let ours: Vec<(String, PathBuf)> =
-        unpacked.filter_map(|entry| our_package(entry.into_path())).collect();
-    if ours.is_empty() {
-        return Ok(());
-    }
-    let packages = ours.iter().map(|(name, _)| format!("--package={name}"));
-    toolchain.cargo("clean").args(packages).run()?;
-    for (_, folder) in &ours {
-        fs::remove_dir_all(folder).with_context(|| format!("cannot remove {folder:?}"))?;
+pub fn verify(toolchain: &Toolchain) -> Result<()> {
+    for source in [packaged(toolchain)?, repository()?] {
+        let outside = tempfile::tempdir()?;
+        use_library(toolchain, &source, outside.path())?;
+        use_command(toolchain, &source, outside.path())?;
     }
     Ok(())
 }
 
-/// The name of the package in `folder`, if it is one of ours and came from a local registry. Those
-/// have no host, so their folders' names start with the hyphen that would follow it.
-fn our_package(folder: PathBuf) -> Option<(String, PathBuf)> {
-    let is_local = folder.parent()?.file_name()?.to_str()?.starts_with('-');
-    let name =
-        folder.file_name()?.to_str()?.strip_suffix(concat!("-", env!("CARGO_PKG_VERSION")))?;
-    (is_local && name.starts_with("mnn-")).then(|| (name.to_owned(), folder.clone()))
+/// The packages, unpacked and standing in for the registry's.
+fn packaged(toolchain: &Toolchain) -> Result<Source> {
+    // Cargo looks for no workspace above `target/package`.
+    let unpacked = emptied(target().join("package"))?;
+    // The builds that follow verify every crate. Cargo's own would reuse an earlier run's code.
+    toolchain.cargo_workspace("package").args(["--allow-dirty", "--no-verify"]).run()?;
+    toolchain.cargo("fetch").arg("--locked").run()?;
+
+    let version = env!("CARGO_PKG_VERSION");
+    let (suffix, mut options) = (format!("-{version}.crate"), vec!["--offline".to_owned()]);
+    for entry in unpacked.read_dir()?.collect::<Result<Vec<_>, _>>()? {
+        let (file, bytes) = (entry.file_name(), entry.metadata()?.len());
+        let Some(name) = file.to_str().and_then(|file| file.strip_suffix(&suffix)) else {
+            continue;
+        };
+        ensure!(bytes < MAX_CRATE_BYTES, "{name} takes {bytes} bytes, too many for the registry");
+        // A package's files have one fixed date, which would hide changes from Cargo.
+        Command::new("tar").arg("-xmf").arg(&file).current_dir(&unpacked).run()?;
+        let folder = unpacked.join(format!("{name}-{version}"));
+        options.push(format!("--config=patch.crates-io.{name}.path={folder:?}"));
+    }
+    let install = vec![format!("--path={}", unpacked.join(format!("mnn-cli-{version}")).display())];
+    Ok(Source { dependency: format!("version = \"{version}\""), install, options })
+}
+
+/// A repository whose one commit is the working tree, so that nothing need be committed first.
+fn repository() -> Result<Source> {
+    let folder = emptied(target().join("package/source.git"))?;
+    let git = |arguments: &[&str]| {
+        let mut git = Command::new("git");
+        git.current_dir(workspace()).env("GIT_DIR", &folder).env("GIT_WORK_TREE", workspace());
+        git.args(["-c", "user.name=xtask", "-c", "user.email=xtask@localhost"]);
+        git.args(arguments).run()
+    };
+    git(&["init", "--quiet"])?;
+    git(&["add", "--all"])?;
+    git(&["commit", "--quiet", "--no-verify", "--no-gpg-sign", "--message=The working tree"])?;
+    let url = format!("file://{}", folder.display());
+    let install = ["--git", &url, "--locked", "mnn-cli"].map(String::from).into();
+    Ok(Source { dependency: format!("git = {url:?}"), install, options: Vec::new() })
+}
+
+/// Builds a new crate with no feature and with each backend's, and classifies the photo on each.
+fn use_library(toolchain: &Toolchain, source: &Source, outside: &Path) -> Result<()> {
+    let manifest = format!(
+        "[package]\nname = \"outside\"\nedition = \"2024\"\n\n[dependencies]\n\
+         image = {{ version = \"0.25\", default-features = false, features = [\"jpeg\"] }}\n\
+         mnn-core = {{ {} }}\n",
+        source.dependency
+    );
+    fs::write(outside.join("Cargo.toml"), manifest)?;
+    fs::copy(workspace().join("Cargo.lock"), outside.join("Cargo.lock"))?;
+    fs::create_dir_all(outside.join("src/bin"))?;
+    for file in EXAMPLES.map(|example| format!("{example}.rs")) {
+        let example = workspace().join("crates/mnn-core/examples").join(&file);
+        fs::copy(example, outside.join("src/bin").join(file))?;
+    }
+
+    let cargo = |subcommand| cargo_outside(toolchain, source, outside, subcommand);
+    cargo("run").arg("--bin=own_backend").run()?;
+    for backend in ["cpu"].into_iter().chain(toolchain.backends()) {
+        let feature = (backend != "cpu").then(|| format!("--features=mnn-core/{backend}"));
+        cargo("build").arg("--bin=classify").args(feature).run()?;
+        let mut classify = Command::new(target().join("debug/classify"));
+        let output = classify.args(demo_files()).arg(backend).output()?;
+        let [printed, error] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        // CUDA alone has no software device that CI could use.
+        if error.contains("has no device") && (backend == "cuda" || !is_ci()) {
+            eprintln!("The crate builds with {backend}, which has no device here.");
+            continue;
+        }
+        names_the_cat(&printed).with_context(|| format!("on {backend}: {error}"))?;
+    }
+    Ok(())
+}
+
+fn use_command(toolchain: &Toolchain, source: &Source, outside: &Path) -> Result<()> {
+    let mut install = cargo_outside(toolchain, source, outside, "install");
+    // The default features must need no `nvcc`.
+    install.env("NVCC", outside.join("absent")).args(["--debug", "--root=."]);
+    install.args(&source.install).run()?;
+    let [model, photo, labels] = demo_files();
+    let files = [model.as_os_str(), OsStr::new("--input"), photo.as_os_str()];
+    let mut mnn = Command::new(outside.join("bin/mnn"));
+    names_the_cat(&mnn.args(["run", "--no-cache"]).args(files).arg("--labels").arg(labels).read()?)
+}
+
+/// The workspace's target folder is shared, since it holds the GLSL compiler, which builds slowly.
+fn cargo_outside(toolchain: &Toolchain, source: &Source, folder: &Path, task: &str) -> Command {
+    let mut cargo = toolchain.cargo(task);
+    cargo.current_dir(folder).args(&source.options).arg("--target-dir").arg(target());
+    cargo.env("CARGO_PROFILE_DEV_DEBUG", "false");
+    cargo
+}
+
+fn demo_files() -> [PathBuf; 3] {
+    ["mobilenetv3_small.mnn", "chelsea.jpg", "imagenet-labels.txt"]
+        .map(|file| workspace().join("demo").join(file))
+}
+
+/// Both programs print a heading, and then the best class.
+fn names_the_cat(printed: &str) -> Result<()> {
+    eprintln!("{printed}");
+    let is_right = printed.lines().nth(1).is_some_and(|best| best.contains(BEST_CLASS));
+    ensure!(is_right, "the best class is not {BEST_CLASS:?}");
+    Ok(())
+}
+
+fn emptied(folder: PathBuf) -> Result<PathBuf> {
+    fs::create_dir_all(&folder)
+        .and_then(|()| fs::remove_dir_all(&folder))
+        .and_then(|()| fs::create_dir(&folder))
+        .with_context(|| format!("cannot empty {folder:?}"))?;
+    Ok(folder)
 }

@@ -7,10 +7,11 @@ use anyhow::{Context, Result, ensure};
 use crate::process::Run;
 use crate::toolchain::{Toolchain, has_cxx, provisioned_cuda};
 
-/// Software devices for OpenCL and Vulkan, their loaders, and Vulkan's checker.
-const DRIVER_PACKAGES: [&str; 5] = [
+/// Software devices for OpenCL and Vulkan, their loaders, and their checkers.
+const DRIVER_PACKAGES: [&str; 6] = [
     "ocl-icd-libopencl1",
     "pocl-opencl-icd",
+    "oclgrind",
     "libvulkan1",
     "mesa-vulkan-drivers",
     "vulkan-validationlayers",

@@ -1,13 +1,13 @@
 //! Runs built tests. Nothing here needs Cargo.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
+use anyhow::Result;
 use serde::Deserialize;
 
+use crate::conformance;
 use crate::process::{Run, is_ci};
 use crate::summary::{Row, Summary};
 
@@ -71,33 +71,15 @@ impl Suite {
         Ok(())
     }
 
-    /// Each family of trials gets a process of its own, on each device and precision. Lavapipe
-    /// keeps megabytes for each kernel that a process has compiled, drivers compile little in
-    /// parallel within one process, and one that crashes then takes no other results with it.
     fn run_conformance(&self, root: &Path, data: &Path, summary: &mut Summary) -> Result<()> {
         let corpus = Some(data.join("corpus")).filter(|corpus| corpus.is_dir());
         let cases = env::join_paths([root.join(CASES)].into_iter().chain(corpus))?;
-        let listing =
-            Command::new(&self.conformance).arg("--list").env("MNN_CASES", &cases).read()?;
-        let filters = families(&listing);
-        ensure!(!filters.is_empty(), "the conformance suite lists no trial");
-        let run = |filter: &&str| -> Result<(Result<()>, Vec<Row>)> {
-            let scratch = tempfile::tempdir()?;
-            let report = scratch.path().join("report.json");
+        let command = || {
             let mut command = test_command(&self.conformance);
-            command.args([*filter, "--quiet"]).env("MNN_CASES", &cases).env("MNN_REPORT", &report);
-            let outcome = command.run();
-            match fs::read(report) {
-                Ok(report) => Ok((outcome, serde_json::from_slice(&report)?)),
-                Err(error) => outcome.and(Err(error).context("the suite wrote no report")),
-            }
+            command.env("MNN_CASES", &cases);
+            command
         };
-        for result in filters.par_iter().with_max_len(1).map(run).collect::<Vec<_>>() {
-            let (outcome, rows) = result.unwrap_or_else(|error| (Err(error), Vec::new()));
-            summary.note(outcome);
-            rows.into_iter().filter(Row::ran).for_each(|row| summary.add(row));
-        }
-        Ok(())
+        conformance::run_all(command, summary)
     }
 
     /// These graphs have no expected outputs: one passes if, with random weights, it runs whole on
@@ -118,17 +100,6 @@ impl Suite {
             summary.note(outcome.map(drop));
         }
     }
-}
-
-/// Filters like `vulkan:0/f16/pool/`, which between them select each listed trial of a device once.
-fn families(listing: &str) -> Vec<&str> {
-    let names = listing.lines().filter_map(|line| line.strip_suffix(": test"));
-    let mut families: Vec<&str> = (names.filter(|name| name.contains('/')))
-        .map(|name| name.match_indices('/').nth(2).map_or(name, |(slash, _)| &name[..=slash]))
-        .collect();
-    families.sort_unstable();
-    families.dedup();
-    families
 }
 
 /// A command under which a message of Vulkan's validation layer is an error.
@@ -152,23 +123,4 @@ fn weightless_graphs(data: &Path) -> Result<Vec<PathBuf>> {
     graphs.retain(|path| path.extension().is_some_and(|extension| extension == "mnn"));
     graphs.sort();
     Ok(graphs)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_trial_of_a_device_is_in_one_family() {
-        let listing = "cpu:0/f32/depthwise/square-1: test\ncpu:0/f32/depthwise-deconv/windows: test\n\
-            cpu:0/f32/depthwise/lines: test\ncpu:0/f16/cases/ops/pool/max: test\n\
-            vulkan:0/open: test\ncuda: test\n";
-        let expected = [
-            "cpu:0/f16/cases/",
-            "cpu:0/f32/depthwise-deconv/",
-            "cpu:0/f32/depthwise/",
-            "vulkan:0/open",
-        ];
-        assert_eq!(families(listing), expected);
-    }
 }

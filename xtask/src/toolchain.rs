@@ -46,12 +46,26 @@ impl Toolchain {
         }
     }
 
-    /// The arguments that turn on exactly the backends that can be built.
-    pub fn features(&self) -> [String; 2] {
+    /// The GPU backends that can be built.
+    pub fn backends(&self) -> Vec<&'static str> {
         let left_out = self.left_out();
         let mut backends = vec!["cuda", "opencl", "vulkan"];
         backends.retain(|&backend| left_out.iter().all(|left| left.backend != backend));
-        ["--no-default-features".into(), format!("--features={}", backends.join(","))]
+        backends
+    }
+
+    /// The arguments that turn on exactly those.
+    pub fn features(&self) -> [String; 2] {
+        ["--no-default-features".into(), format!("--features={}", self.backends().join(","))]
+    }
+
+    /// The arguments that select every crate and feature that can be built.
+    pub fn workspace(&self) -> Vec<String> {
+        let mut crates: Vec<_> = self.left_out().iter().map(|left| left.backend).collect();
+        crates.extend((!self.has_cxx).then_some("shaders"));
+        let excluded = crates.into_iter().map(|name| format!("--exclude=mnn-{name}"));
+        let all = ["--workspace", "--locked"].map(String::from);
+        all.into_iter().chain(self.features()).chain(excluded).collect()
     }
 
     /// A Cargo subcommand, run in the workspace with the `nvcc` that was found.
@@ -72,13 +86,7 @@ impl Toolchain {
     /// A Cargo subcommand over every crate and feature that can be built.
     pub fn cargo_workspace(&self, subcommand: &str) -> Command {
         let mut command = self.cargo(subcommand);
-        command.args(["--workspace", "--locked"]).args(self.features());
-        for LeftOut { backend, .. } in self.left_out() {
-            command.arg(format!("--exclude=mnn-{backend}"));
-        }
-        if !self.has_cxx {
-            command.arg("--exclude=mnn-shaders");
-        }
+        command.args(self.workspace());
         command
     }
 }
