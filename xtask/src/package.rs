@@ -13,6 +13,8 @@ use crate::toolchain::Toolchain;
 /// The largest crate that the registry takes.
 const MAX_CRATE_BYTES: u64 = 10_000_000;
 
+const UNPUBLISHED: [&str; 3] = ["mnn-fuzz", "mnn-tests", "xtask"];
+
 /// The examples of `mnn-core` that are the programs of the outside crate.
 const EXAMPLES: [&str; 2] = ["classify", "own_backend"];
 
@@ -43,11 +45,13 @@ fn packaged(toolchain: &Toolchain) -> Result<Source> {
     // Cargo looks for no workspace above `target/package`.
     let unpacked = emptied(target().join("package"))?;
     // The builds that follow verify every crate. Cargo's own would reuse an earlier run's code.
-    toolchain.cargo_workspace("package").args(["--allow-dirty", "--no-verify"]).run()?;
+    let mut package = toolchain.cargo_workspace("package");
+    package.args(["--allow-dirty", "--no-verify"]);
+    package.args(UNPUBLISHED.map(|name| format!("--exclude={name}"))).run()?;
     toolchain.cargo("fetch").arg("--locked").run()?;
 
     let version = env!("CARGO_PKG_VERSION");
-    let (suffix, mut options) = (format!("-{version}.crate"), vec!["--offline".to_owned()]);
+    let (suffix, mut patches) = (format!("-{version}.crate"), "[patch.crates-io]\n".to_owned());
     for entry in unpacked.read_dir()?.collect::<Result<Vec<_>, _>>()? {
         let (file, bytes) = (entry.file_name(), entry.metadata()?.len());
         let Some(name) = file.to_str().and_then(|file| file.strip_suffix(&suffix)) else {
@@ -57,8 +61,12 @@ fn packaged(toolchain: &Toolchain) -> Result<Source> {
         // A package's files have one fixed date, which would hide changes from Cargo.
         Command::new("tar").arg("-xmf").arg(&file).current_dir(&unpacked).run()?;
         let folder = unpacked.join(format!("{name}-{version}"));
-        options.push(format!("--config=patch.crates-io.{name}.path={folder:?}"));
+        patches += &format!("{name}.path = {folder:?}\n");
     }
+    let config = unpacked.join("patches.toml");
+    fs::write(&config, patches)?;
+    // Being offline keeps `cargo install` to the versions that are built already.
+    let options = vec!["--offline".to_owned(), format!("--config={}", config.display())];
     let install = vec![format!("--path={}", unpacked.join(format!("mnn-cli-{version}")).display())];
     Ok(Source { dependency: format!("version = \"{version}\""), install, options })
 }
@@ -129,7 +137,12 @@ fn use_command(toolchain: &Toolchain, source: &Source, outside: &Path) -> Result
 /// The workspace's target folder is shared, since it holds the GLSL compiler, which builds slowly.
 fn cargo_outside(toolchain: &Toolchain, source: &Source, folder: &Path, task: &str) -> Command {
     let mut cargo = toolchain.cargo(task);
-    cargo.current_dir(folder).args(&source.options).arg("--target-dir").arg(target());
+    cargo
+        .current_dir(folder)
+        .arg("--quiet")
+        .args(&source.options)
+        .arg("--target-dir")
+        .arg(target());
     cargo.env("CARGO_PROFILE_DEV_DEBUG", "false");
     cargo
 }

@@ -8,7 +8,6 @@ mod files;
 mod inputs;
 mod options;
 mod photo;
-mod plan;
 mod random;
 mod shape;
 mod terminal;

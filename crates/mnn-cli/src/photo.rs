@@ -57,8 +57,11 @@ fn share(text: &str) -> Result<f64> {
     Ok(value.into())
 }
 
+/// By its name, else by its contents. A pipe is not looked into, since that would empty it.
 pub fn is_photo(path: &Path) -> bool {
+    let guess = || ImageReader::open(path).and_then(ImageReader::with_guessed_format);
     ImageFormat::from_path(path).is_ok()
+        || (path.is_file() && guess().is_ok_and(|reader| reader.format().is_some()))
 }
 
 impl Preprocessing {

@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use comfy_table::CellAlignment;
@@ -66,11 +65,6 @@ pub fn escape(text: &str) -> String {
         false => c.to_string(),
     };
     text.chars().map(spell).collect()
-}
-
-/// Microseconds, to the nanosecond.
-pub fn micros(time: Duration) -> f64 {
-    time.as_nanos() as f64 / 1e3
 }
 
 /// Aligned columns of escaped text.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mnn_core_api::Unsupported;
 
-use crate::{Encoding, Input};
+use crate::{Encoding, Input, Layout};
 
 /// What a `.mnn` file holds, whether or not it can run.
 #[derive(Clone, Debug, Default)]
@@ -12,8 +12,8 @@ use crate::{Encoding, Input};
 pub struct Summary {
     /// The inputs and their names.
     pub inputs: Vec<(String, Input)>,
-    /// The names of the outputs.
-    pub outputs: Vec<String>,
+    /// The names of the outputs, and their layouts unless those depend on the inputs' ranks.
+    pub outputs: Vec<(String, Option<Layout>)>,
     /// The number of nodes of each of MNN's op types.
     pub op_counts: BTreeMap<String, usize>,
     /// The number of weights, biases and floating-point constants.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::HumanBytes;
+use mnn_cli::profile::micros;
 use mnn_core::{Model, OutputBuffer, Session, Tensor, TensorView};
 use serde::Serialize;
 
@@ -13,7 +14,7 @@ use super::{bench_ops, bench_session};
 use crate::inputs::{self, Shapes, Weights};
 use crate::options::{Options, Setting};
 use crate::shape;
-use crate::terminal::{Format, escape, micros};
+use crate::terminal::{Format, escape};
 
 /// Runs from host to host are repeated for this long, and at least [`MIN_RUNS`] times.
 const HOST_TIMING: Duration = Duration::from_millis(300);

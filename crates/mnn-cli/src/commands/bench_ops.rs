@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use mnn_cli::accuracy;
+use mnn_cli::profile::micros;
 use mnn_core::{
     Config, Model, NodeReport, OutputBuffer, Precision, Runtime, Session, Tensor, TensorView,
     Tuning,
@@ -14,7 +15,7 @@ use serde::Serialize;
 
 use crate::options::{Options, Setting};
 use crate::random;
-use crate::terminal::{self, Format, Table, escape, micros};
+use crate::terminal::{self, Format, Table, escape};
 use crate::workload::{self, Workload};
 
 #[derive(clap::Args)]

@@ -61,7 +61,8 @@ fn split_at_header(text: &str, delimiter: u8) -> Option<(Vec<String>, Vec<String
     format.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
     // Reading cannot fail: the text is valid, in memory, and its rows may have any length.
     let mut records = format.from_reader(text.as_bytes()).into_records().flatten();
-    let names = |record: StringRecord| record.iter().map(str::to_lowercase).collect::<Vec<_>>();
+    let name = |heading: &str| heading.to_lowercase().replace([' ', '-'], "_");
+    let names = |record: StringRecord| record.iter().map(name).collect::<Vec<_>>();
     let header = records.by_ref().map(names).find(|names| names.iter().any(|name| name == "op"))?;
     Some((header, records.collect()))
 }
@@ -190,6 +191,14 @@ mod tests {
         for variant in variants {
             assert_eq!(parse(&variant).unwrap(), parse(CLEAN).unwrap(), "{variant:?}");
         }
+    }
+
+    #[test]
+    fn a_heading_in_words_names_its_column() {
+        let with =
+            |heading| parse(&CLEAN.replace("multiplier", heading).replace(",1,3\n", ",1,1\n"));
+        assert_eq!(with("Runtime weights").unwrap(), with("runtime_weights").unwrap());
+        assert_ne!(with("Runtime weights").unwrap(), with("multiplier").unwrap());
     }
 
     #[test]

@@ -28,6 +28,13 @@ fn the_cat_is_a_cat() {
 }
 
 #[test]
+fn a_photo_needs_no_extension() {
+    let sandbox = Sandbox::new();
+    sandbox.write("download", fs::read(sandbox.path("cat.jpg")).unwrap());
+    assert_eq!(preprocessed(&sandbox, "download"), preprocessed(&sandbox, "cat.jpg"));
+}
+
+#[test]
 fn labels_saved_on_windows_serve_but_a_wrong_number_is_refused() {
     let sandbox = Sandbox::new();
     let labels = fs::read_to_string(sandbox.path("labels.txt")).unwrap();

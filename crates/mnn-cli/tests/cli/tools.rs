@@ -21,6 +21,7 @@ fn inspect_describes_the_model_and_with_a_backend_its_plan() {
     let model = sandbox.json(0, "inspect model.mnn");
     assert_eq!(model["inputs"][0]["dims"], json!([1, 3, null, null]));
     assert_eq!(model["outputs"][0]["shape"], json!([1, 1000]));
+    assert_eq!(model["outputs"][0]["layout"], "NCHW");
     assert_eq!(model["op_counts"]["ConvolutionDepthwise"], 11);
     // The network's published size is 2.5 million parameters and 56 million multiply-adds.
     assert!((2.5e6..2.6e6).contains(&number(&model["parameters"])));

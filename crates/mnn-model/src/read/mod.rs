@@ -7,7 +7,7 @@ mod external;
 mod groups;
 mod image;
 mod operator;
-mod packed;
+mod tags;
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,7 +15,7 @@ use bytes::Bytes;
 pub(crate) use external::External;
 use flatbuffers::Verifier;
 use mnn_core_api::{DataType, ModelError, Tensor, Unsupported};
-use packed::PackedTensors;
+use tags::Tags;
 
 use crate::schema::{self, data_type, format};
 use crate::wire::{self, Field, Parameters};
@@ -98,7 +98,7 @@ struct Reader<'a> {
     reading: Reading,
     /// What `reading.summary.unsupported` already lists.
     listed: HashSet<String>,
-    packed: PackedTensors,
+    tags: Tags,
     stored_weights: usize,
     invented_weights: usize,
 }
@@ -124,7 +124,7 @@ pub(crate) fn read(
         source: net.source,
         reading: Reading::default(),
         listed: HashSet::new(),
-        packed: PackedTensors::default(),
+        tags: Tags::default(),
         stored_weights: 0,
         invented_weights: 0,
     };
@@ -133,10 +133,7 @@ pub(crate) fn read(
 
 impl Reader<'_> {
     fn net(mut self, mut net: schema::Net) -> Result<Reading, ModelError> {
-        let outputs = outputs(&net)?;
-        self.reading.summary.outputs =
-            outputs.iter().map(|&tensor| net.tensor_names[tensor].clone()).collect();
-        self.reading.graph.outputs = outputs;
+        self.reading.graph.outputs = outputs(&net)?;
         self.reading.graph.tensor_names = std::mem::take(&mut net.tensor_names);
 
         let quantised = net.descriptions.iter().filter(|tensor| tensor.quantisation.is_some());
@@ -154,6 +151,9 @@ impl Reader<'_> {
             }
             self.op(op)?;
         }
+        let Graph { outputs, tensor_names, .. } = &self.reading.graph;
+        let output = |&tensor: &usize| (tensor_names[tensor].clone(), self.tags.certain(tensor));
+        self.reading.summary.outputs = outputs.iter().map(output).collect();
         Ok(self.reading)
     }
 
@@ -205,7 +205,7 @@ impl Reader<'_> {
         };
         let dims = table.dims.iter().map(|&dim| (dim > 0).then_some(dim as usize)).collect();
         let input = Input { tensor, dims, dtype, layout: layout(table.format)? };
-        self.packed.add_input(tensor, input.layout);
+        self.tags.add_input(tensor, input.layout);
         self.reading.summary.inputs.push((self.tensor_name(tensor), input.clone()));
         self.reading.graph.inputs.push(input);
         Ok(())
@@ -223,7 +223,7 @@ impl Reader<'_> {
         let outputs =
             op.outputs.iter().map(|&output| self.tensor(output)).collect::<Result<_>>()?;
         let node = GraphNode { name: op.name.as_str().into(), op: operator, inputs, outputs };
-        self.packed.add_node(&node)?;
+        self.tags.add_node(&node)?;
         self.reading.graph.nodes.push(node);
         Ok(())
     }

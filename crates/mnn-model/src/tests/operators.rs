@@ -35,7 +35,7 @@ fn one_error_lists_all_that_is_lacking() {
 fn a_refused_file_can_be_summarised() {
     let summary = Summary::from_bytes(lacking_much().bytes(), None, &LoadOptions::default());
     let summary = summary.unwrap();
-    assert_eq!((summary.inputs[0].0.as_str(), summary.outputs[0].as_str()), ("t0", "t6"));
+    assert_eq!((summary.inputs[0].0.as_str(), summary.outputs[0].0.as_str()), ("t0", "t6"));
     assert_eq!((summary.op_counts["LSTM"], summary.op_counts["Convolution"]), (2, 1));
     assert_eq!((summary.parameters, summary.encodings[&Encoding::Float]), (6, 1));
     assert_eq!(summary.unsupported.len(), 4);

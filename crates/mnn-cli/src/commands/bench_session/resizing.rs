@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use mnn_cli::profile::micros;
 use mnn_core::{Session, TensorView};
 
 use super::memory::{mib, note_quarters};
 use super::{Figures, Subject, quantile};
 use crate::inputs::image_axes;
-use crate::terminal::micros;
+
 use crate::{WrongCall, random};
 
 /// Fewer than a session keeps the plans of.

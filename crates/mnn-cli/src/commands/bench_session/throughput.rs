@@ -4,6 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
+use mnn_cli::profile::micros;
 use mnn_core::{Config, OutputBuffer, PinnedBuffer, Preprocess, Session, Tensor, TensorView};
 
 use super::memory::mib;
@@ -11,7 +12,6 @@ use super::{Figures, Subject};
 use crate::commands::bench::{host_to_host, views};
 use crate::inputs::image_axes;
 use crate::random;
-use crate::terminal::micros;
 
 const THREADS: usize = 8;
 /// How long a rate is measured for.
