@@ -5,7 +5,8 @@ use std::ptr;
 
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::{
-    self, CUfunction, CUfunction_attribute as Attribute, CUjit_option, CUmodule, CUresult,
+    self, CUfunction, CUfunction_attribute as Attribute, CUjit_option, CUlibrary, CUmodule,
+    CUresult,
 };
 use mnn_core_api::{Api, Code, Error, Kernel, Result};
 use mnn_gpu::driver::Driver;
@@ -21,7 +22,7 @@ pub(crate) struct Module {
     pub function: CUfunction,
     /// Whether it may start while its predecessor still runs.
     pub starts_early: bool,
-    _module: Owned<CUmodule>,
+    _library: Library,
 }
 
 // SAFETY: a function belongs to its module, which any thread may use.
@@ -42,17 +43,18 @@ impl Module {
 
         // A driver refuses machine code from a much newer toolkit, and may still take the PTX.
         let built = library::machine_code(kernel, architecture);
-        let module = match built.and_then(|image| load_image(device, kernel, &image).ok()) {
-            Some(module) => module,
-            None => load_image(device, kernel, (code + "\0").as_bytes())?,
-        };
+        let (library, module) =
+            match built.and_then(|image| load_image(device, kernel, &image).ok()) {
+                Some(loaded) => loaded,
+                None => load_image(device, kernel, (code + "\0").as_bytes())?,
+            };
 
         let _current = device.context.enter()?;
         let mut function = ptr::null_mut();
         // SAFETY: the module is loaded in the current context.
-        unsafe { sys::cuModuleGetFunction(&mut function, *module, c"entry".as_ptr()) }
+        unsafe { sys::cuModuleGetFunction(&mut function, module, c"entry".as_ptr()) }
             .check("cuModuleGetFunction")?;
-        Ok(Self { function, starts_early, _module: module })
+        Ok(Self { function, starts_early, _library: library })
     }
 
     /// Lifts the limit of 48 KiB. It is always lifted as far as it goes, so that launches with
@@ -73,38 +75,56 @@ impl Module {
     }
 }
 
-/// `image` is the build's machine code, or text that ends in a zero.
+/// Code that the driver has loaded. Unlike modules, libraries compile in parallel.
 ///
-/// The driver keeps what it compiles here in a cache of its own. Its linker would give us the machine
+/// The driver keeps what it compiles in a cache of its own. Its linker would give us the machine
 /// code, but compiles it as relocatable, which takes up to half as many registers again.
-fn load_image(device: &Cuda, kernel: &Kernel, image: &[u8]) -> Result<Owned<CUmodule>> {
-    let load = |module: &mut CUmodule| {
-        let mut log = vec![0u8; LOG_BYTES];
-        let mut options = [
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-        ];
-        // A number is passed in place of the pointer. The log's last byte stays zero.
-        let mut values: [*mut c_void; 2] =
-            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES - 1)];
-        // SAFETY: the image is complete, and the options and the log outlive the call.
-        let result = unsafe {
-            sys::cuModuleLoadDataEx(
-                module,
-                image.as_ptr().cast(),
-                2,
-                options.as_mut_ptr(),
-                values.as_mut_ptr(),
-            )
-        };
-        result.result().map_err(|error| {
-            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            let log = format!("{}\n{log}", explain(device, error, image)).trim_end().to_owned();
-            Error::Compile { api: Api::Cuda, kernel: kernel.name().into(), log }
-        })
+struct Library {
+    _handle: Owned<CUlibrary>,
+    /// The driver may compile again for another context of the process, with the same options.
+    _options: (Vec<CUjit_option>, Vec<*mut c_void>, Vec<u8>),
+}
+
+/// `image` is the build's machine code, or text that ends in a zero.
+fn load_image(device: &Cuda, kernel: &Kernel, image: &[u8]) -> Result<(Library, CUmodule)> {
+    let mut log = vec![0u8; LOG_BYTES];
+    let mut options = vec![
+        CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+        CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+    ];
+    // A number is passed in place of the pointer. The log's last byte stays zero.
+    let mut values = vec![log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES - 1)];
+    let refused = |error| {
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        let log = format!("{}\n{log}", explain(device, error, image)).trim_end().to_owned();
+        Error::Compile { api: Api::Cuda, kernel: kernel.name().into(), log }
     };
-    // SAFETY: the two calls are a pair, and recordings keep their modules.
-    unsafe { Owned::create(&device.context, load, sys::cuModuleUnload) }
+    let mut module = ptr::null_mut();
+    let _current = device.context.enter()?;
+    // SAFETY: the image is complete and the driver copies it, the options outlive the library, and
+    // recordings keep their modules.
+    let handle = unsafe {
+        let load = |library: &mut _| {
+            let (code, options, values) =
+                (image.as_ptr().cast(), options.as_mut_ptr(), values.as_mut_ptr());
+            sys::cuLibraryLoadData(
+                library,
+                code,
+                options,
+                values,
+                2,
+                ptr::null_mut(),
+                ptr::null_mut(),
+                0,
+            )
+            .result()
+            .map_err(refused)
+        };
+        let handle = Owned::create(&device.context, load, sys::cuLibraryUnload)?;
+        sys::cuLibraryGetModule(&mut module, *handle).result().map_err(refused)?;
+        handle
+    };
+    Ok((Library { _handle: handle, _options: (options, values, log) }, module))
 }
 
 fn explain(device: &Cuda, error: DriverError, image: &[u8]) -> String {
