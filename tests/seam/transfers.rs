@@ -6,7 +6,7 @@ use crate::rig::{Rig, ramp};
 
 pub fn every_size_makes_the_round_trip(mut rig: Rig) -> Result<()> {
     // The largest needs each stage of a queue several times.
-    for size in [0, 1, 3, 255, 4097, (1 << 20) - 1, 1 << 20, (1 << 20) + 1, 4 << 20, (21 << 20) + 7]
+    for size in [0, 1, 3, 255, 4097, (2 << 20) - 1, 2 << 20, (2 << 20) + 1, 4 << 20, (21 << 20) + 7]
     {
         let mut expected = vec![0xa5; size + 9];
         let region = rig.region(expected.len())?;

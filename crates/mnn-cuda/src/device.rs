@@ -56,6 +56,7 @@ impl Driver for Cuda {
     type Stream = NonBlocking;
 
     const COMPILES_GROUP_SIZE: bool = false;
+    const SMALL_CHUNK_BYTES: usize = 256 << 10;
 
     fn device(&self) -> &DeviceInfo {
         &self.adapter.info

@@ -1,151 +1,173 @@
-//! Threads that help with a large transfer.
+//! Threads that share the host's part of a large transfer.
 //!
-//! This is no rayon pool because handing that a job allocates, wakes its threads one after
-//! another, and lets a caller that is itself a worker run other jobs under its own locks.
+//! This is no rayon pool because handing that a job allocates, and lets a caller that is itself a
+//! worker run other jobs under its own locks.
 
 use std::num::NonZero;
-use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use super::once_map::lock;
 
-type Job<'a> = &'a (dyn Fn() + Sync);
+/// With the caller's. More gain nothing on a PCIe 5 bus.
+const MAX_THREADS: usize = 8;
+const PIECE_BYTES: usize = 64 << 10;
+/// Waking a thread takes longer than copying a chunk, so helpers stay awake from one to the next.
+const PATIENCE: Duration = Duration::from_micros(200);
 
-/// The threads start with the first job, and sleep between jobs.
+/// A function like `copy_from_slice`.
+pub(super) type CopyFn = fn(&mut [u8], &[u8]);
+
+/// The threads start with the first copy.
 #[derive(Default)]
 pub(super) struct Crew {
-    /// Locked for the length of a job.
-    helpers: Mutex<Vec<JoinHandle<()>>>,
+    /// Locked for the length of a copy.
+    helpers: Mutex<Option<Vec<JoinHandle<()>>>>,
     board: Arc<Board>,
 }
 
 #[derive(Default)]
 struct Board {
-    state: Mutex<State>,
-    posted: Condvar,
-    idle: Condvar,
+    task: RwLock<Option<Task>>,
+    /// The pieces of the task that nobody has taken.
+    untaken: AtomicUsize,
+    unfinished: AtomicUsize,
+    dismissed: AtomicBool,
 }
 
-#[derive(Default)]
-struct State {
-    job: Option<Job<'static>>,
-    /// How many more helpers may join it.
-    vacancies: usize,
-    working: usize,
-    dismissed: bool,
+#[derive(Clone, Copy)]
+struct Task {
+    copy: CopyFn,
+    to: *mut u8,
+    from: *const u8,
+    len: usize,
 }
+
+// SAFETY: it stands for two borrowed slices, of which each thread gets pieces of its own.
+unsafe impl Send for Task {}
+// SAFETY: as above.
+unsafe impl Sync for Task {}
 
 impl Crew {
-    /// The most threads that work on a job, with the caller's. Eight fill a PCIe 5 bus.
-    pub fn size() -> usize {
-        static SIZE: LazyLock<usize> =
-            LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(8));
-        *SIZE
+    /// Copies while the caller does something else, after which it joins in. If the helpers are
+    /// busy with another queue's copy, it does all.
+    pub fn copy<T>(
+        &self,
+        copy: CopyFn,
+        to: &mut [u8],
+        from: &[u8],
+        meanwhile: impl FnOnce() -> T,
+    ) -> T {
+        assert_eq!(to.len(), from.len());
+        let Ok(mut helpers) = self.helpers.try_lock() else {
+            let result = meanwhile();
+            copy(to, from);
+            return result;
+        };
+        let helpers = helpers.get_or_insert_with(|| self.hire());
+        let task = Task { copy, to: to.as_mut_ptr(), from: from.as_ptr(), len: to.len() };
+        *self.board.task.write().unwrap_or_else(PoisonError::into_inner) = Some(task);
+        let _join = Join(&self.board);
+        let pieces = task.len.div_ceil(PIECE_BYTES);
+        self.board.unfinished.store(pieces, Release);
+        self.board.untaken.store(pieces, Release);
+        helpers.iter().for_each(|helper| helper.thread().unpark());
+        meanwhile()
     }
 
-    /// Calls `job`, and meanwhile lets each helper call it too, unless they have another.
-    pub fn run(&self, job: Job<'_>) {
-        let Ok(mut helpers) = self.helpers.try_lock() else { return job() };
-        for _ in helpers.len() + 1..Self::size() {
+    /// As many as can be started.
+    fn hire(&self) -> Vec<JoinHandle<()>> {
+        let start = |_| {
             let board = Arc::clone(&self.board);
-            helpers.extend(
-                thread::Builder::new().name("mnn-copy".into()).spawn(move || board.serve()),
-            );
-        }
-        let _posting = Posting(&self.board);
-        let mut state = lock(&self.board.state);
-        // SAFETY: even in a panic, `_posting` withdraws the job and waits for those who took it.
-        state.job = Some(unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(job) });
-        state.vacancies = helpers.len();
-        drop(state);
-        self.board.posted.notify_all();
-        job();
+            thread::Builder::new().name("mnn-copy".into()).spawn(move || board.serve()).ok()
+        };
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        (1..cores.min(MAX_THREADS)).filter_map(start).collect()
     }
 }
 
 impl Drop for Crew {
     fn drop(&mut self) {
-        lock(&self.board.state).dismissed = true;
-        self.board.posted.notify_all();
-        // A helper's panic has been reported already.
-        lock(&self.helpers).drain(..).for_each(|helper| drop(helper.join()));
+        self.board.dismissed.store(true, Release);
+        for helper in lock(&self.helpers).take().into_iter().flatten() {
+            helper.thread().unpark();
+            // A helper's panic has been reported already.
+            let _ = helper.join();
+        }
     }
 }
 
 impl Board {
     fn serve(&self) {
-        loop {
-            let mut state = self.wait(&self.posted, |state| state.dismissed || state.vacancies > 0);
-            let Some(job) = state.job else { return };
-            state.vacancies -= 1;
-            state.working += 1;
-            drop(state);
-            let _shift = Shift(self);
-            job();
+        let mut worked = Instant::now();
+        while !self.dismissed.load(Acquire) {
+            if self.copy_piece() {
+                worked = Instant::now();
+            } else if worked.elapsed() < PATIENCE {
+                thread::yield_now();
+            } else {
+                thread::park();
+                worked = Instant::now();
+            }
         }
     }
 
-    fn wait(&self, signal: &Condvar, until: fn(&State) -> bool) -> MutexGuard<'_, State> {
-        let waited = signal.wait_while(lock(&self.state), |state| !until(state));
-        waited.unwrap_or_else(PoisonError::into_inner)
+    /// Says whether there was one left.
+    fn copy_piece(&self) -> bool {
+        let Ok(left) = self.untaken.fetch_update(AcqRel, Acquire, |left| left.checked_sub(1))
+        else {
+            return false;
+        };
+        let task = *self.task.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some(Task { copy, to, from, len }) = task {
+            let start = (len.div_ceil(PIECE_BYTES) - left) * PIECE_BYTES;
+            let len = PIECE_BYTES.min(len - start);
+            // SAFETY: the piece is this thread's alone, and until it counts as finished, `Join`
+            // keeps the slices borrowed and the task on the board.
+            unsafe {
+                let to = std::slice::from_raw_parts_mut(to.add(start), len);
+                copy(to, std::slice::from_raw_parts(from.add(start), len));
+            }
+        }
+        self.unfinished.fetch_sub(1, Release);
+        true
     }
 }
 
-/// Ends a job when dropped.
-struct Posting<'a>(&'a Board);
+/// Sees a copy to its end when dropped, even in a panic.
+struct Join<'a>(&'a Board);
 
-impl Drop for Posting<'_> {
+impl Drop for Join<'_> {
     fn drop(&mut self) {
-        let mut state = lock(&self.0.state);
-        (state.job, state.vacancies) = (None, 0);
-        drop(state);
-        drop(self.0.wait(&self.0.idle, |state| state.working == 0));
-    }
-}
-
-/// Ends a helper's part in a job when dropped.
-struct Shift<'a>(&'a Board);
-
-impl Drop for Shift<'_> {
-    fn drop(&mut self) {
-        let mut state = lock(&self.0.state);
-        state.working -= 1;
-        if state.working == 0 {
-            self.0.idle.notify_one();
+        while self.0.unfinished.load(Acquire) > 0 {
+            if !self.0.copy_piece() {
+                thread::yield_now();
+            }
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Barrier;
-    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-
     use super::*;
 
     #[test]
-    fn every_helper_joins_each_job_and_has_left_it_when_the_call_returns() {
-        let (crew, all_there) = (Crew::default(), Barrier::new(Crew::size()));
-        for _ in 0..100 {
-            let finished = AtomicUsize::new(0);
-            crew.run(&|| {
-                all_there.wait();
-                thread::yield_now();
-                finished.fetch_add(1, SeqCst);
-            });
-            assert_eq!(finished.into_inner(), Crew::size());
-        }
-    }
-
-    #[test]
-    fn a_second_job_runs_alone() {
-        let (crew, caller) = (Crew::default(), thread::current().id());
-        let callers = Mutex::new(Vec::new());
-        crew.run(&|| {
-            if thread::current().id() == caller {
-                crew.run(&|| lock(&callers).push(thread::current().id()));
+    fn copies_are_whole_when_they_return_whoever_else_copies() {
+        let crew = Crew::default();
+        let work = |seed: u8| {
+            let from: Vec<u8> = (0..9 * PIECE_BYTES).map(|i| (i % 251) as u8 | seed).collect();
+            for len in [0, 1, PIECE_BYTES, PIECE_BYTES + 1, from.len() - 1].repeat(50) {
+                let mut to = vec![0; len + 1];
+                assert_eq!(
+                    crew.copy(<[u8]>::copy_from_slice, &mut to[..len], &from[..len], || 7),
+                    7
+                );
+                assert!(to[..len] == from[..len] && to[len] == 0);
             }
-        });
-        assert_eq!(*lock(&callers), [caller]);
+        };
+        thread::scope(|scope| (1..4).for_each(|seed| drop(scope.spawn(move || work(seed)))));
     }
 }

@@ -40,6 +40,10 @@ pub trait Driver: Sized + Send + Sync + 'static {
     /// Whether each group size needs a program of its own.
     const COMPILES_GROUP_SIZE: bool;
 
+    /// How much of a small upload the host stages before the device starts on it. Less overlaps the
+    /// two, where starting a copy is cheap.
+    const SMALL_CHUNK_BYTES: usize = staging::STAGE_BYTES;
+
     /// Which device this is.
     fn device(&self) -> &DeviceInfo;
 

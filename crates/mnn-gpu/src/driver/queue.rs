@@ -49,7 +49,7 @@ pub fn with_stream<D: Driver>(
 impl<D: Driver> StagedQueue<D> {
     pub fn new(device: Device<D>) -> Result<Self> {
         let (stream, in_use) = (device.driver.stream()?, Vec::with_capacity(MAX_IN_USE));
-        Ok(Self { staging: Staging::new(&device.driver), in_use, stream, device })
+        Ok(Self { staging: Staging::new(), in_use, stream, device })
     }
 
     /// Keeps `value` alive until the work that is submitted next has finished.
