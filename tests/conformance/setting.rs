@@ -28,7 +28,7 @@ pub fn open(api: Api, index: usize) -> Result<Runtime> {
 /// The same device without its optional features, and with the least limits of its API.
 fn minimal(runtime: &Runtime) -> Result<Option<Runtime>> {
     let plain = match runtime.device().api {
-        Api::OpenCl => runtime.clone(),
+        Api::OpenCl if !simulator::is_simulator(runtime.device()) => runtime.clone(),
         #[cfg(feature = "vulkan")]
         Api::Vulkan => {
             let (backend, registry) = mnn_vulkan::open_plain(runtime.device().index)?;

@@ -1,17 +1,18 @@
 //! Oclgrind, an OpenCL device that interprets kernels and reports races and stray accesses.
 
-use std::sync::Arc;
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use mnn_core::DeviceInfo;
 use mnn_core::backend::{
-    Access, Bound, Code, Command, Dispatch, Fingerprint, Kernel, Region, Work,
+    Access, Bound, Candidate, Code, Command, Dispatch, Fingerprint, Kernel, Region, Work,
 };
 
-use crate::Check;
 use crate::setting::Setting;
+use crate::{Check, candidates};
 
 /// Both threads write the first byte, and one reads past the end.
 const FAULTY: &str = "kernel void entry(global uchar* bytes, ulong start) {
@@ -20,6 +21,15 @@ const FAULTY: &str = "kernel void entry(global uchar* bytes, ulong start) {
 
 pub fn is_simulator(device: &DeviceInfo) -> bool {
     device.name.starts_with("Oclgrind")
+}
+
+/// Whether it needs no matrix units. Their emulation would take the simulator hours.
+pub fn is_portable(candidate: &Candidate) -> bool {
+    static MATRIX_KERNELS: LazyLock<HashSet<String>> = LazyLock::new(|| {
+        let variants = mnn_kernels::catalogue().into_iter().filter(|variant| variant.matrix_units);
+        variants.map(|variant| variant.name().to_owned()).collect()
+    });
+    candidates::kernels(candidate).all(|kernel| !MATRIX_KERNELS.contains(&kernel))
 }
 
 /// What Oclgrind has reported since the last call.

@@ -33,7 +33,10 @@ pub fn run(suite: &Path, filters: &[&str], summary: &mut Summary) -> Result<()> 
     ensure!(is_installed(), "{DRIVER} is missing; install the package `oclgrind`");
     let command = || {
         let mut command = Command::new(suite);
-        command.env("OCL_ICD_VENDORS", DRIVER);
+        // With its own 32 KiB of shared memory, the largest variants would not be offered.
+        command.env("OCL_ICD_VENDORS", DRIVER).env("OCLGRIND_LOCAL_MEM_SIZE", "262144");
+        // Its optimiser and its inliner both emit intrinsics that its interpreter lacks.
+        command.env("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable -Dalways_inline=unused");
         command.envs(["DATA_RACES", "CHECK_API"].map(|check| (format!("OCLGRIND_{check}"), "1")));
         command
     };

@@ -27,7 +27,7 @@ pub use self::convolution::ACTIVATIONS;
 use self::geometry::SQUARES;
 use self::rig::Rig;
 use crate::setting::Setting;
-use crate::{Check, Verdict, candidates};
+use crate::{Check, Verdict, candidates, simulator};
 
 /// How many failures of a group are described in full.
 const DESCRIBED: usize = 4;
@@ -149,6 +149,7 @@ impl Group {
             }
             if setting.is_simulated() {
                 // Each kernel gets its smallest case.
+                forced.retain(simulator::is_portable);
                 forced.retain(|it| simulated.insert(candidates::kernels(it).collect::<Vec<_>>()));
             }
             if forced.is_empty() {
