@@ -17,7 +17,13 @@ use features::{Features, LAYOUT_PROBE};
 
 const PRELUDE: &str = include_str!("prelude.glsl");
 
+/// There `glslang` is not built, so the calls to it must be gone before this script is linked.
+const ON_DOCS_RS: bool = option_env!("DOCS_RS").is_some();
+
 fn main() -> ExitCode {
+    if ON_DOCS_RS {
+        return embed(|| Ok(Vec::new()));
+    }
     embed(|| {
         let probe =
             Job { name: LAYOUT_PROBE.into(), source: include_str!("layout_probe.comp").into() };

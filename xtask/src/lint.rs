@@ -14,17 +14,17 @@ pub fn run() -> Result<()> {
     toolchain.cargo("fmt").args(["--all", "--check"]).run()?;
     toolchain.cargo_workspace("clippy").args(["--all-targets", "--", "--deny=warnings"]).run()?;
 
-    // These builds get what docs.rs gives: no `nvcc`, and a variable that says so.
+    // These builds get what docs.rs gives: no `nvcc`, a variable that says so, and nothing that was
+    // built without that variable.
     let without_kernels = |subcommand| {
         let mut cargo = toolchain.cargo(subcommand);
         cargo.env("DOCS_RS", "1").env("NVCC", target().join("absent"));
+        cargo.arg("--target-dir").arg(target().join("docs-rs"));
         cargo
     };
     let mut doc = without_kernels("doc");
-    doc.args(toolchain.workspace())
-        .arg("--no-deps")
-        .env("RUSTDOCFLAGS", "--deny=warnings")
-        .run()?;
+    doc.args(toolchain.workspace()).args(["--exclude=mnn-tests", "--no-deps"]);
+    doc.env("RUSTDOCFLAGS", "--deny=warnings").run()?;
     for feature in [""].into_iter().chain(CONVERSIONS).chain(toolchain.backends()) {
         let options = ["--locked", "--package=mnn-core", "--features", feature];
         without_kernels("clippy").args(options).args(["--", "--deny=warnings"]).run()?;
