@@ -12,6 +12,7 @@ mod replay;
 mod rivals;
 mod schedule;
 mod split;
+pub(crate) mod work;
 
 use std::collections::HashSet;
 use std::ops::Range;

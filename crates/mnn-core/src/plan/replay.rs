@@ -1,17 +1,25 @@
 //! A plan that is recorded for one arena, and ready to run.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use mnn_core_api::{Operand, Queue, Recording, Region, Result};
 
 use super::fallback::Fallback;
-use super::{Arena, Plan};
+use super::{Arena, Plan, Task, work};
 use crate::Runtime;
 use crate::commands::Commands;
 use crate::tune::timing;
 
+/// The multiply-adds of one submission, for each compute unit. A desktop resets a GPU that is busy
+/// for two seconds, and a slow unit does this many in about a quarter of a second.
+const SUBMISSION_WORK: u64 = 1 << 31;
+
+/// The multiply-adds that take about as long as moving a byte.
+const BYTE_WORK: u64 = 4;
+
 pub(crate) struct Replay {
-    /// One recording, unless the device declined a node.
+    /// One recording, unless the device declined a node or the plan is very long.
     segments: Vec<Segment>,
     /// `None` stands for an empty tensor.
     pub inputs: Vec<Option<Region>>,
@@ -32,15 +40,13 @@ impl Replay {
     ) -> Result<Self> {
         let mut segments = Vec::new();
         let mut recorded = 0;
-        let indexes: Vec<_> = (0..plan.tasks.len()).collect();
-        let on_device = |&index: &usize| !plan.tasks[index].declined;
-        for run in indexes.chunk_by(|a, b| on_device(a) && on_device(b)) {
-            if !on_device(&run[0]) {
-                segments.push(Segment::Cpu(plan.fallback(run[0], arena, runtime)?));
+        for mut run in runs(&plan.tasks, runtime.backend().limits().compute_units) {
+            if plan.tasks[run.start].declined {
+                segments.push(Segment::Cpu(plan.fallback(run.start, arena, runtime)?));
                 continue;
             }
             let mut commands = Commands::default();
-            run.iter().try_for_each(|&index| plan.push_commands(index, arena, &mut commands))?;
+            run.try_for_each(|index| plan.push_commands(index, arena, &mut commands))?;
             // Earlier segments have finished before this one starts.
             let within = |after: &Vec<usize>| {
                 after.iter().filter_map(|earlier| earlier.checked_sub(recorded)).collect()
@@ -60,11 +66,30 @@ impl Replay {
         })
     }
 
-    /// The median time of a run. The device's clock cannot see a fallback, so that needs the host's.
+    /// The median time of a run. The device's clock times one recording; several need the host's.
     pub fn time(&mut self, queue: &mut dyn Queue) -> Result<Duration> {
         match self.segments.as_slice() {
             [Segment::Device(recording)] => timing::replay_time(queue, recording),
             _ => timing::wall_time(|| self.submit(queue).and_then(|()| queue.wait())),
         }
     }
+}
+
+/// The tasks of each segment: one that was declined, or as many others as one submission may have.
+fn runs(tasks: &[Task], compute_units: usize) -> Vec<Range<usize>> {
+    let most = SUBMISSION_WORK.saturating_mul(compute_units as u64);
+    let (mut runs, mut total) = (Vec::<Range<usize>>::new(), 0u64);
+    for (index, Task { node, declined, .. }) in tasks.iter().enumerate() {
+        let work =
+            work::multiply_adds(node).saturating_add(BYTE_WORK * work::tensor_bytes(node) as u64);
+        total = total.saturating_add(work);
+        match runs.last_mut() {
+            Some(run) if total <= most && !declined && !tasks[run.start].declined => run.end += 1,
+            _ => {
+                runs.push(index..index + 1);
+                total = work;
+            }
+        }
+    }
+    runs
 }

@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use mnn_core_api::op::Conv;
-use mnn_core_api::{Access, Node, Op, OpKind, Operand, Result, Slot, Work};
+use mnn_core_api::{Access, OpKind, Result, Slot, Work};
 
 use super::Session;
-use crate::plan::Task;
+use crate::plan::{Task, work};
 
 /// A session's plan at its current input sizes.
 #[derive(Clone, Debug)]
@@ -62,11 +61,11 @@ impl Session {
             candidate: task.candidate.name.clone(),
             kernels: kernels(task).collect(),
             dims: task.node.outputs.first().map(|output| output.dims.to_vec()).unwrap_or_default(),
-            tensor_bytes: task.node.inputs.iter().chain(&task.node.outputs).map(bytes).sum(),
+            tensor_bytes: work::tensor_bytes(&task.node),
             weight_bytes: (task.candidate.constants.iter())
                 .filter_map(|constants| Some(plan.weights.get(&constants.fingerprint())?.size))
                 .sum(),
-            multiply_adds: multiply_adds(&task.node),
+            multiply_adds: work::multiply_adds(&task.node),
             cpu_fallback: task.declined,
         };
         let (declined, on_device): (Vec<_>, Vec<_>) =
@@ -97,34 +96,4 @@ fn images(task: &Task) -> impl Iterator<Item = usize> {
         (Slot::Input(index), Access::ReadImage(_)) => Some(task.node.inputs.get(index)?.storage.0),
         _ => None,
     })
-}
-
-/// Broadcast elements count once.
-fn bytes(operand: &Operand) -> usize {
-    let moving = operand.dims.iter().zip(&operand.strides).filter(|&(_, &stride)| stride != 0);
-    moving.map(|(dim, _)| dim).product::<usize>() * operand.dtype.size()
-}
-
-fn multiply_adds(node: &Node) -> u64 {
-    let (elements, each) = match &node.op {
-        Op::Conv(conv) if conv.transposed => {
-            (node.inputs[0].len(), conv.window.taps() * (conv.out_channels / conv.groups))
-        }
-        Op::Conv(conv) => {
-            (node.outputs[0].len(), conv.window.taps() * (conv.in_channels / conv.groups))
-        }
-        Op::Bottleneck(block) => {
-            let pixels = |image: &Operand| image.dims[..3].iter().product::<usize>();
-            let narrow =
-                |conv: &Option<Conv>, image: &Operand| conv.as_ref().map_or(0, |_| image.len());
-            let (input, output) = (&node.inputs[0], &node.outputs[0]);
-            let per_wide_channel = narrow(&block.expand, input)
-                + pixels(output) * block.depthwise.window.taps()
-                + narrow(&block.project, output);
-            (per_wide_channel, block.depthwise.in_channels)
-        }
-        Op::MatMul => (node.outputs[0].len(), node.inputs[0].dims.last().copied().unwrap_or(1)),
-        _ => (0, 0),
-    };
-    (elements as u64).saturating_mul(each as u64)
 }

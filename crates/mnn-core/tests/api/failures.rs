@@ -1,4 +1,4 @@
-//! A device that fails at each call in turn.
+//! Devices that fail at each call in turn, or that a watchdog would reset.
 
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -6,7 +6,7 @@ use mnn_core::op::OpKind;
 use mnn_core::{Error, Result, Runtime, Session, Tensor};
 
 use crate::mock::Mock;
-use crate::networks::{block, checked, image};
+use crate::networks::{Net, block, checked, image, random_tensor};
 
 fn sweep(runtime: &Runtime, session: &mut Option<Session>) -> Result<Vec<Vec<Tensor>>> {
     let session = match session {
@@ -33,4 +33,22 @@ fn each_failure_is_an_error_that_leaks_nothing_and_can_be_retried() {
         drop(session);
         assert_eq!(probe.live_bytes(), 0, "after call {call}");
     }
+}
+
+#[test]
+fn a_long_plan_is_submitted_in_parts_on_a_small_device() {
+    let dims = [1, 128, 80, 80];
+    let (mut net, x) = Net::new(0, &dims);
+    // Each layer has just under 2³⁰ multiply-adds.
+    let y = (0..5).fold(x, |x, _| net.dense(x, 3, 128, 128));
+    let model = net.model(&[y]);
+    let [(small, parts), (large, whole)] = [1, 64].map(|compute_units| {
+        let mut mock = Mock::new();
+        mock.limits.compute_units = compute_units;
+        let (runtime, probe) = mock.open();
+        let outputs = runtime.session(&model, &checked()).unwrap().run(&[random_tensor(0, &dims)]);
+        (outputs.unwrap(), probe.recordings.load(SeqCst))
+    });
+    assert_eq!((parts, whole), (3, 1));
+    assert_eq!(small, large);
 }

@@ -142,3 +142,19 @@ fn no_failure_during_tuning_lets_a_wrong_candidate_through() {
         }
     }
 }
+
+#[test]
+fn a_call_that_fails_while_tuning_never_lets_a_wrong_candidate_win() {
+    let (runtime, probe) = device(&ROWS, None);
+    choice(&runtime, Tuning::Fast, 8);
+    for call in 1..=probe.calls.load(SeqCst) {
+        let (runtime, probe) = device(&ROWS, None);
+        probe.failing_call.store(call, SeqCst);
+        // Both check the answer, if there is one.
+        let outcome = choice_with(&runtime, Tuning::Fast, 8, ControlFlow::Continue(()));
+        assert!(matches!(outcome, Ok(_) | Err(mnn_core::Error::Driver { .. })), "call {call}");
+        probe.failing_call.store(0, SeqCst);
+        choice(&runtime, Tuning::Fast, 8);
+        assert_eq!(probe.live_bytes(), 0, "after call {call}");
+    }
+}

@@ -1,0 +1,39 @@
+//! How much a node has to do.
+
+use mnn_core_api::op::Conv;
+use mnn_core_api::{Node, Op, Operand};
+
+/// The bytes of the node's inputs and outputs, without padding.
+pub(crate) fn tensor_bytes(node: &Node) -> usize {
+    node.inputs.iter().chain(&node.outputs).map(bytes).sum()
+}
+
+/// Broadcast elements count once.
+fn bytes(operand: &Operand) -> usize {
+    let moving = operand.dims.iter().zip(&operand.strides).filter(|&(_, &stride)| stride != 0);
+    moving.map(|(dim, _)| dim).product::<usize>() * operand.dtype.size()
+}
+
+pub(crate) fn multiply_adds(node: &Node) -> u64 {
+    let (elements, each) = match &node.op {
+        Op::Conv(conv) if conv.transposed => {
+            (node.inputs[0].len(), conv.window.taps() * (conv.out_channels / conv.groups))
+        }
+        Op::Conv(conv) => {
+            (node.outputs[0].len(), conv.window.taps() * (conv.in_channels / conv.groups))
+        }
+        Op::Bottleneck(block) => {
+            let pixels = |image: &Operand| image.dims[..3].iter().product::<usize>();
+            let narrow =
+                |conv: &Option<Conv>, image: &Operand| conv.as_ref().map_or(0, |_| image.len());
+            let (input, output) = (&node.inputs[0], &node.outputs[0]);
+            let per_wide_channel = narrow(&block.expand, input)
+                + pixels(output) * block.depthwise.window.taps()
+                + narrow(&block.project, output);
+            (per_wide_channel, block.depthwise.in_channels)
+        }
+        Op::MatMul => (node.outputs[0].len(), node.inputs[0].dims.last().copied().unwrap_or(1)),
+        _ => (0, 0),
+    };
+    (elements as u64).saturating_mul(each as u64)
+}
