@@ -35,7 +35,9 @@ pub fn main() -> Result<(), Box<dyn std::error::Error>> {
     Event::new(written.map_err(ClError)?).wait()?;
 
     session.submit(&[input.view(&[4])])?;
-    let output = session.finish_on_device()?[0].region().ok_or("the output is empty")?;
+    let outputs = session.finish_on_device()?;
+    // SAFETY: it is only read, and the session is not used again.
+    let output = unsafe { outputs[0].region() }.ok_or("the output is empty")?;
     let (buffer, offset) = (handles.buffer(output)?, output.offset);
     // SAFETY: as above, and nothing uses the queue afterwards.
     unsafe {

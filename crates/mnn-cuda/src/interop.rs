@@ -17,7 +17,7 @@ use crate::stream::address;
 
 /// `cudarc`'s handle to the context that `backend` works in: its device's primary one.
 pub fn context(backend: &Arc<dyn Backend>) -> Result<Arc<CudaContext>> {
-    let device = driver::driver::<Cuda>(&**backend).ok_or_else(another_api)?;
+    let device = driver::driver::<Cuda>(Api::Cuda, &**backend)?;
     let count = result::device::get_count().check("cuDeviceGetCount")?;
     let ordinal = (0..count).find(|&n| result::device::get(n) == Ok(device.adapter.handle));
     CudaContext::new(ordinal.ok_or_else(another_api)? as usize).check("cuDevicePrimaryCtxRetain")

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use mnn_core_api::{Api, Backend, Error, Region, Result};
-use mnn_gpu::driver::{self, Driver};
+use mnn_core_api::{Api, Backend, Region, Result};
+use mnn_gpu::driver;
 pub use opencl3;
 use opencl3::memory::ClMem;
 use opencl3::types::{cl_context, cl_device_id, cl_mem};
@@ -18,11 +18,7 @@ pub struct Handles(Arc<OpenCl>);
 impl Handles {
     /// Fails unless `backend` is an OpenCL one.
     pub fn of(backend: &Arc<dyn Backend>) -> Result<Self> {
-        let what = "a runtime of another API";
-        driver::driver(&**backend)
-            .cloned()
-            .map(Self)
-            .ok_or(Error::Foreign { api: Api::OpenCl, what })
+        driver::driver(Api::OpenCl, &**backend).map(Self)
     }
 
     /// The context, in which the application makes queues of its own.
@@ -37,7 +33,6 @@ impl Handles {
 
     /// The buffer that `region` lies in, at `region.offset`. It is valid while the region lives.
     pub fn buffer(&self, region: &Region) -> Result<cl_mem> {
-        let buffer = driver::allocation(&self.0, region).map(ClMem::get);
-        buffer.ok_or_else(|| self.0.foreign("a region in another device's memory"))
+        driver::allocation(&self.0, region).map(ClMem::get)
     }
 }

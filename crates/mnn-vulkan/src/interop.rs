@@ -4,8 +4,8 @@ use std::sync::{Arc, PoisonError};
 
 pub use ash;
 use ash::vk;
-use mnn_core_api::{Api, Backend, Error, Region, Result};
-use mnn_gpu::driver::{self, Driver};
+use mnn_core_api::{Api, Backend, Region, Result};
+use mnn_gpu::driver;
 
 use crate::device::Vulkan;
 
@@ -17,11 +17,7 @@ pub struct Handles(Arc<Vulkan>);
 impl Handles {
     /// Fails unless `backend` is a Vulkan one.
     pub fn of(backend: &Arc<dyn Backend>) -> Result<Self> {
-        let what = "a runtime of another API";
-        driver::driver(&**backend)
-            .cloned()
-            .map(Self)
-            .ok_or(Error::Foreign { api: Api::Vulkan, what })
+        driver::driver(Api::Vulkan, &**backend).map(Self)
     }
 
     /// The instance.
@@ -54,7 +50,6 @@ impl Handles {
     /// The buffer that `region` lies in, at `region.offset`. It is valid while the region lives, as
     /// a storage buffer and for transfers.
     pub fn buffer(&self, region: &Region) -> Result<vk::Buffer> {
-        let buffer = driver::allocation(&self.0, region).map(|memory| *memory.buffer);
-        buffer.ok_or_else(|| self.0.foreign("a region in another device's memory"))
+        driver::allocation(&self.0, region).map(|memory| *memory.buffer)
     }
 }

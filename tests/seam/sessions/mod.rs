@@ -23,6 +23,7 @@ use mnn_core::op::PoolKind;
 use mnn_core::{Api, Config, DeviceInfo, GraphBuilder, Model, Runtime, RuntimeConfig, Tensor};
 
 type Check = (&'static str, fn(&Runtime) -> Result<()>);
+type Example = fn() -> Result<(), Box<dyn std::error::Error>>;
 
 const EVERY_DEVICE: &[Check] = checks![
     memory::a_steady_run_allocates_nothing,
@@ -45,16 +46,13 @@ const CUDA: &[Check] = checks![
 
 pub fn trials(device: &DeviceInfo) -> Vec<Trial> {
     let name = |check| format!("{}:{}/sessions/{check}", device.api, device.index);
-    let example = |main: fn() -> Result<(), Box<dyn std::error::Error>>| {
-        Trial::test(name("example_of_the_api"), move || Ok(main()?))
-    };
-    let (special, example): (&[Check], _) = match device.api {
+    let (special, example): (&[Check], Option<Example>) = match device.api {
         #[cfg(feature = "cuda")]
-        Api::Cuda => (CUDA, Some(example(cuda_stream::main))),
+        Api::Cuda => (CUDA, Some(cuda_stream::main)),
         #[cfg(feature = "opencl")]
-        Api::OpenCl => (&[], Some(example(opencl_handles::main))),
+        Api::OpenCl => (&[], Some(opencl_handles::main)),
         #[cfg(feature = "vulkan")]
-        Api::Vulkan => (&[], Some(example(vulkan_handles::main))),
+        Api::Vulkan => (&[], Some(vulkan_handles::main)),
         _ => (&[], None),
     };
     let binaries = BINARIES.iter().filter(|_| crate::gives_binaries(device.api));
@@ -64,7 +62,9 @@ pub fn trials(device: &DeviceInfo) -> Vec<Trial> {
         Trial::test(name(check_name), move || run().map_err(|error| format!("{error:#}").into()))
     });
     // An example opens its API's best device.
-    trials.chain(example.filter(|_| device.index == 0)).collect()
+    let example = example.filter(|_| device.index == 0);
+    let example = example.map(|main| Trial::test(name("example_of_the_api"), move || Ok(main()?)));
+    trials.chain(example).collect()
 }
 
 fn choosing(device: &DeviceInfo) -> RuntimeConfig {

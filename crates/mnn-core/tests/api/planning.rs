@@ -2,10 +2,12 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use mnn_core::backend::Target;
 use mnn_core::graph::{Convolution, Operator};
-use mnn_core::op::{Activation, BinaryOp, PoolKind};
-use mnn_core::{Config, Error, Model, Runtime};
+use mnn_core::op::{Activation, BinaryOp, Node, PoolKind};
+use mnn_core::{Config, Error, Execution, Model, Runtime};
 
+use crate::fallback::{custom_negate, host_candidate, negate, negate_kind};
 use crate::mock::{Mock, cpu};
 use crate::networks::{Net, assert_close, block, checked, random_tensor, run, same};
 
@@ -106,5 +108,23 @@ fn whatever_fits_an_image_lies_within_its_reach() {
                 candidate.time.unwrap();
             },
         );
+    }
+}
+
+#[test]
+fn a_creator_is_offered_no_image_of_a_storage_that_is_too_large() {
+    let mut mock = Mock::new();
+    mock.limits.max_image_texels = 8;
+    let creator = |_: &Node, target: &Target| {
+        let name = if target.prefer_images { "image" } else { "buffer" };
+        Some(Box::new(host_candidate(name, negate)) as Box<dyn Execution>)
+    };
+    mock.registry.register(negate_kind(), creator);
+    let runtime = mock.open().0;
+    for (texels, expected) in [(8, "image"), (9, "buffer")] {
+        let (mut net, x) = Net::new(0, &[texels, 4]);
+        let y = custom_negate(&mut net, x);
+        let (_, report) = run(&runtime, &net.model(&[y]), &Config { images: true, ..checked() });
+        assert_eq!(report.nodes[0].candidate, expected);
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mnn_core_api::{
-    Access, Backend, BinaryCache, Buffer, DeviceInfo, Dispatch, Limits, Memory, PinnedMemory,
-    Queue, Region, Result, VECTOR_BYTES,
+    Access, Api, Backend, BinaryCache, Buffer, DeviceInfo, Dispatch, Error, Limits, Memory,
+    PinnedMemory, Queue, Region, Result, VECTOR_BYTES,
 };
 
 use super::crew::Crew;
@@ -22,16 +22,19 @@ pub fn backend<D: Driver>(driver: Arc<D>) -> Arc<dyn Backend> {
     Arc::new(Device { driver, programs, crew: Arc::default(), allocated: Arc::default() })
 }
 
-/// The open device behind `backend`, if it is of this API.
-pub fn driver<D: Driver>(backend: &dyn Backend) -> Option<&Arc<D>> {
+/// The open device behind `backend`, which must be of `api`.
+pub fn driver<D: Driver>(api: Api, backend: &dyn Backend) -> Result<Arc<D>> {
     let backend: &dyn Any = backend;
-    backend.downcast_ref::<Device<D>>().map(|device| &device.driver)
+    let driver = backend.downcast_ref::<Device<D>>().map(|device| Arc::clone(&device.driver));
+    driver.ok_or(Error::Foreign { api, what: "a runtime of another API" })
 }
 
-/// The memory behind `region`, if it is `driver`'s and the region lies within it.
-pub fn allocation<'a, D: Driver>(driver: &Arc<D>, region: &'a Region) -> Option<&'a D::Memory> {
-    let allocation = region.memory::<Allocation<D>>(region.size)?;
-    Arc::ptr_eq(&allocation.driver, driver).then_some(&allocation.memory)
+/// The memory behind `region`, which must be `driver`'s and hold the region.
+pub fn allocation<'a, D: Driver>(driver: &Arc<D>, region: &'a Region) -> Result<&'a D::Memory> {
+    (region.memory::<Allocation<D>>(region.size))
+        .filter(|allocation| Arc::ptr_eq(&allocation.driver, driver))
+        .map(|allocation| &allocation.memory)
+        .ok_or_else(|| driver.foreign("a region that is not within this device's memory"))
 }
 
 /// What a backend shares with its queues.
@@ -49,11 +52,11 @@ impl<D: Driver> Device<D> {
 
     /// The first `size` bytes of `region`, if it is this device's and holds that many.
     pub fn range<'a>(&self, region: &'a Region, size: usize) -> Result<Range<'a, D>> {
-        let what = "a region that is too small, misaligned or in another device's memory";
-        allocation(&self.driver, region)
-            .filter(|_| size <= region.size && region.offset.is_multiple_of(Region::ALIGNMENT))
-            .map(|memory| Range { memory, offset: region.offset, size })
-            .ok_or_else(|| self.driver.foreign(what))
+        let memory = allocation(&self.driver, region)?;
+        if size > region.size || !region.offset.is_multiple_of(Region::ALIGNMENT) {
+            return Err(self.driver.foreign("a region that is too small or misaligned"));
+        }
+        Ok(Range { memory, offset: region.offset, size })
     }
 
     /// `region` as a kernel's binding.
