@@ -83,18 +83,28 @@ impl Selection {
         if let Some(cache) = &self.start_with_cache {
             return start::first_result(model, inputs, options, cache, started);
         }
-        let subject =
-            Subject { runtime: options.runtime()?, model, config: options.config(), inputs };
         let mut figures = Figures::default();
+        // Opened late, so that the processes of `start` can have the device to themselves.
+        let mut opened = None;
         for part in &self.session {
-            match part {
-                Part::Start => start::measure(&mut figures),
-                Part::Resizing => resizing::measure(&subject, self.sizes.get(), &mut figures),
-                Part::Threads => throughput::threads(&subject, &mut figures),
-                Part::Pipeline => throughput::pipeline(&subject, self.batch.get(), &mut figures),
-                Part::Overhead => throughput::overhead(&subject, &mut figures),
-                Part::Cycles => memory::cycles(&subject, self.cycles.get(), &mut figures),
-            }?;
+            let measure: &dyn Fn(&Subject<'_>, &mut Figures) -> Result<()> = match part {
+                Part::Start => {
+                    opened = None;
+                    start::measure(&mut figures)?;
+                    continue;
+                }
+                Part::Resizing => &|subject, to| resizing::measure(subject, self.sizes.get(), to),
+                Part::Threads => &throughput::threads,
+                Part::Pipeline => {
+                    &|subject, to| throughput::pipeline(subject, self.batch.get(), to)
+                }
+                Part::Overhead => &throughput::overhead,
+                Part::Cycles => &|subject, to| memory::cycles(subject, self.cycles.get(), to),
+            };
+            let runtime = opened.take().map_or_else(|| options.runtime(), Ok)?;
+            let subject = Subject { runtime, model, config: options.config(), inputs };
+            measure(&subject, &mut figures)?;
+            opened = Some(subject.runtime);
         }
         Ok(figures)
     }
