@@ -29,5 +29,10 @@ pub fn open(index: usize) -> Result<(Arc<dyn Backend>, Registry)> {
     let adapter = driver::select(Api::Cuda, discover::adapters()?, index)?;
     let mut registry = Registry::default();
     mnn_gpu::register(&mut registry, library::Modules { architecture: adapter.architecture });
-    Ok((driver::backend(Arc::new(device::Cuda::open(adapter)?)), registry))
+    let device = device::Cuda::open(adapter)?;
+    // Failing now, rather than in a session, lets the caller go on to another device.
+    if let Some(kernel) = library::trial_kernel(device.adapter.driver_version) {
+        module::Module::load(&device, &kernel)?;
+    }
+    Ok((driver::backend(Arc::new(device)), registry))
 }

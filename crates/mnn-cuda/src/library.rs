@@ -17,10 +17,23 @@ impl Library for Modules {
         if variant.needs_tf32() && self.architecture < 80 {
             return None;
         }
-        let module = Embedded::find(MODULES, variant.name())?;
-        let code = || Code::Ptx(String::from_utf8_lossy(&module.inflate()).into_owned());
-        Some(Kernel::new(module.name, Fingerprint(module.hash), code))
+        Embedded::find(MODULES, variant.name()).map(kernel)
     }
+}
+
+fn text(module: &Embedded) -> String {
+    String::from_utf8_lossy(&module.inflate()).into_owned()
+}
+
+fn kernel(module: &'static Embedded) -> Kernel {
+    Kernel::new(module.name, Fingerprint(module.hash), || Code::Ptx(text(module)))
+}
+
+/// A kernel to try the driver with, if that is older than the build's `nvcc` and so may refuse all.
+pub(crate) fn trial_kernel(driver_version: i32) -> Option<Kernel> {
+    // The table is sorted, so a kernel's PTX comes before its machine code.
+    let module = MODULES.first()?;
+    (ptx::toolkit(&text(module))? > driver_version).then(|| kernel(module))
 }
 
 /// The machine code of one of the catalogue's kernels, if the build has any that runs on
@@ -35,6 +48,13 @@ pub(crate) fn machine_code(kernel: &Kernel, architecture: u32) -> Option<Vec<u8>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_driver_older_than_the_toolkit_is_tried() {
+        let toolkit = ptx::toolkit(&text(&MODULES[0])).unwrap();
+        assert!((12_000..100_000).contains(&toolkit), "{toolkit}");
+        assert!(trial_kernel(toolkit - 10).is_some() && trial_kernel(toolkit).is_none());
+    }
 
     #[test]
     fn every_variant_is_built_and_awaits_its_inputs() {

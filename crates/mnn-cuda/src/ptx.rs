@@ -45,6 +45,12 @@ pub(crate) fn version(ptx: &str) -> Option<&str> {
     ptx.lines().find_map(|line| line.trim().strip_prefix(".version "))
 }
 
+/// The release of the `nvcc` that wrote a module, as a driver counts: 1000 × major + 10 × minor.
+pub(crate) fn toolkit(ptx: &str) -> Option<i32> {
+    let (major, minor) = ptx.split_once(", release ")?.1.split_once(',')?.0.split_once('.')?;
+    Some(1000 * major.parse::<i32>().ok()? + 10 * minor.parse::<i32>().ok()?)
+}
+
 /// The name under which the build stores a variant's machine code.
 pub(crate) fn machine_code_name(variant: &str, architecture: u32) -> String {
     format!("{variant}-sm_{architecture}")
