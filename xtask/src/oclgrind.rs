@@ -12,6 +12,10 @@ use crate::summary::Summary;
 /// linked library, and ours is loaded at run time.
 const DRIVER: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
 
+/// For the integer code of the glue kernels, in which the optimiser finds a funnel shift that the
+/// interpreter lacks. The other kernels would take several times as long.
+const UNOPTIMISED: &str = "-cl-opt-disable -Dalways_inline=unused";
+
 /// What `test-all` has time for: the commonest windows, and the kernels that share memory.
 pub const QUICK: [&str; 8] = [
     "/f16/simulator/",
@@ -35,8 +39,6 @@ pub fn run(suite: &Path, filters: &[&str], summary: &mut Summary) -> Result<()> 
         let mut command = Command::new(suite);
         // With its own 32 KiB of shared memory, the largest variants would not be offered.
         command.env("OCL_ICD_VENDORS", DRIVER).env("OCLGRIND_LOCAL_MEM_SIZE", "262144");
-        // Its optimiser and its inliner both emit intrinsics that its interpreter lacks.
-        command.env("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable -Dalways_inline=unused");
         command.envs(["DATA_RACES", "CHECK_API"].map(|check| (format!("OCLGRIND_{check}"), "1")));
         command
     };
@@ -55,6 +57,9 @@ pub fn run(suite: &Path, filters: &[&str], summary: &mut Summary) -> Result<()> 
         let mut command = command();
         command.args([name, "--exact"]).env("OCLGRIND_LOG", scratch.join("log"));
         command.env("OCLGRIND_NUM_THREADS", "1");
+        if name.contains("/glue/") {
+            command.env("OCLGRIND_BUILD_OPTIONS", UNOPTIMISED);
+        }
         command
     };
     conformance::run_each(&wanted, trial, summary);
