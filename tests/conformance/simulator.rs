@@ -1,8 +1,8 @@
 //! Oclgrind, an OpenCL device that interprets kernels and reports races and stray accesses.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -19,17 +19,35 @@ const FAULTY: &str = "kernel void entry(global uchar* bytes, ulong start) {
     bytes[0] = bytes[15 + get_local_id(0)] + get_local_id(0) + 1;
 }";
 
+/// A case with more takes it many minutes.
+const MOST_ELEMENTS: usize = 1 << 18;
+
 pub fn is_simulator(device: &DeviceInfo) -> bool {
     device.name.starts_with("Oclgrind")
 }
 
-/// Whether it needs no matrix units. Their emulation would take the simulator hours.
-pub fn is_portable(candidate: &Candidate) -> bool {
-    static MATRIX_KERNELS: LazyLock<HashSet<String>> = LazyLock::new(|| {
+/// The runs of a trial that it has time for: each kernel's first, with the smallest cases first.
+pub struct Sample {
+    /// Emulating the matrix units would take it hours.
+    matrix_kernels: HashSet<String>,
+    taken: HashSet<Vec<String>>,
+}
+
+impl Default for Sample {
+    fn default() -> Self {
         let variants = mnn_kernels::catalogue().into_iter().filter(|variant| variant.matrix_units);
-        variants.map(|variant| variant.name().to_owned()).collect()
-    });
-    candidates::kernels(candidate).all(|kernel| !MATRIX_KERNELS.contains(&kernel))
+        let matrix_kernels = variants.map(|variant| variant.name().to_owned()).collect();
+        Self { matrix_kernels, taken: HashSet::new() }
+    }
+}
+
+impl Sample {
+    pub fn takes(&mut self, candidate: &Candidate, elements: usize) -> bool {
+        let kernels: Vec<_> = candidates::kernels(candidate).collect();
+        elements <= MOST_ELEMENTS
+            && !kernels.iter().any(|kernel| self.matrix_kernels.contains(kernel))
+            && self.taken.insert(kernels)
+    }
 }
 
 /// What Oclgrind has reported since the last call.

@@ -27,7 +27,8 @@ pub use self::convolution::ACTIVATIONS;
 use self::geometry::SQUARES;
 use self::rig::Rig;
 use crate::setting::Setting;
-use crate::{Check, Verdict, candidates, simulator};
+use crate::simulator::Sample;
+use crate::{Check, Verdict, candidates};
 
 /// How many failures of a group are described in full.
 const DESCRIBED: usize = 4;
@@ -127,8 +128,8 @@ impl Group {
         let (mut queue, target) = (backend.queue()?, setting.target());
         let (mut runs, mut failures, mut culprits) = (0, Vec::new(), Vec::new());
         let mut cases: Vec<_> = self.cases(setting).into_iter().enumerate().collect();
-        let (mut offers, mut simulated) = (0, HashSet::new());
-        if setting.is_simulated() {
+        let (mut offers, mut sample) = (0, setting.is_simulated().then(Sample::default));
+        if sample.is_some() {
             cases.sort_by_key(|(_, case)| case.elements());
         }
         for (number, case) in &cases {
@@ -147,10 +148,8 @@ impl Group {
                 );
                 drop_repeats(&mut forced, unrestricted, case);
             }
-            if setting.is_simulated() {
-                // Each kernel gets its smallest case.
-                forced.retain(simulator::is_portable);
-                forced.retain(|it| simulated.insert(candidates::kernels(it).collect::<Vec<_>>()));
+            if let Some(sample) = &mut sample {
+                forced.retain(|candidate| sample.takes(candidate, case.elements()));
             }
             if forced.is_empty() {
                 continue;
