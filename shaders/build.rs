@@ -35,8 +35,9 @@ fn main() -> ExitCode {
 
 /// One job for each module that some device would ask for.
 fn jobs(variant: &Variant) -> Vec<Job> {
-    let devices =
-        [false, true].map(|both| Features { storage_16bit: both, cooperative_matrix: both });
+    let devices = [(false, false), (true, false), (true, true)].map(|(storage_16bit, direct)| {
+        Features { storage_16bit, direct, cooperative_matrix: direct }
+    });
     let mut builds: Vec<_> =
         devices.into_iter().filter_map(|device| device.build_of(variant)).collect();
     builds.sort();

@@ -1,6 +1,8 @@
 // The kernel dialect in GLSL. docs/kernels.md describes the dialect.
 //
 // Features   STORAGE_16BIT: the device can store a single half.
+//            DIRECT: it has that, arithmetic on pairs of halves, and buffer addresses. Addresses
+//            spare each access the test against the end of its binding that some drivers add.
 //            COOPERATIVE_MATRIX: 16×8×16 products whose elements lie as layout_probe.comp checks.
 
 #extension GL_EXT_control_flow_attributes : require
@@ -11,10 +13,18 @@
 #extension GL_EXT_shader_16bit_storage : require
 #endif
 
+#ifndef DIRECT
+#define DIRECT 0
+#endif
+#if DIRECT
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_buffer_reference_uvec2 : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#endif
+
 #ifdef COOPERATIVE_MATRIX
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
-#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #endif
 
 #define PTX 0
@@ -38,33 +48,46 @@
 #define fabs abs
 #define fmax max
 
-// A binding is declared once per access width.
-#define VIEW(slot, access, type, name) \
-    layout(std430, binding = slot) access buffer name##_block { type name[]; };
-#define VIEWS(slot, access, name) \
-    VIEW(slot, access, uint, name##_1) VIEW(slot, access, uvec2, name##_2) VIEW(slot, access, uvec4, name##_4)
+// A buffer is declared once per access width.
+#if DIRECT
+#define VIEW(slot, access, type, bytes, name) \
+    layout(buffer_reference, std430, buffer_reference_align = bytes) access buffer name##_of_##type { type at[]; }; \
+    const int name##_##type = slot;
+#define ELEMENT(type, name, index) name##_of_##type(addresses[name##_##type]).at[index]
+#else
+#define VIEW(slot, access, type, bytes, name) \
+    layout(std430, binding = slot) access buffer name##_of_##type { type name##_##type[]; };
+#define ELEMENT(type, name, index) name##_##type[index]
+#endif
+#define WORD_VIEWS(slot, access, name) \
+    VIEW(slot, access, uint, 4, name) VIEW(slot, access, uvec2, 8, name) VIEW(slot, access, uvec4, 16, name)
+#if STORAGE_16BIT
+#define VIEWS(slot, access, name) WORD_VIEWS(slot, access, name) VIEW(slot, access, uint16_t, 2, name)
+#else
+#define VIEWS WORD_VIEWS
+#endif
 #define IN_BUFFER(slot, name) VIEWS(slot, readonly, name)
+#define OUT_BUFFER(slot, name) VIEWS(slot, , name)
 #define CONTEXT
 #define PASS
 
-#define READ1(name, index) name##_1[index]
-#define READ2(name, index) name##_2[index]
-#define READ4(name, index) name##_4[index]
-#define WRITE1(name, index, value) name##_1[index] = (value)
-#define WRITE2(name, index, value) name##_2[index] = (value)
-#define WRITE4(name, index, value) name##_4[index] = (value)
-#define RAISE1(name, index, value) atomicMax(name##_1[index], value)
-#define READ_SHORT(name, index) (name##_1[(index) >> 1] >> (((index) & 1) * 16))
+#define READ1(name, index) ELEMENT(uint, name, index)
+#define READ2(name, index) ELEMENT(uvec2, name, index)
+#define READ4(name, index) ELEMENT(uvec4, name, index)
+#define WRITE1(name, index, value) READ1(name, index) = (value)
+#define WRITE2(name, index, value) READ2(name, index) = (value)
+#define WRITE4(name, index, value) READ4(name, index) = (value)
+#define RAISE1(name, index, value) atomicMax(READ1(name, index), value)
 
 #if STORAGE_16BIT
-#define OUT_BUFFER(slot, name) VIEWS(slot, , name) VIEW(slot, , uint16_t, name##_short)
-#define WRITE_SHORT(name, index, value) name##_short[index] = uint16_t(value)
+#define READ_SHORT(name, index) uint(ELEMENT(uint16_t, name, index))
+#define WRITE_SHORT(name, index, value) ELEMENT(uint16_t, name, index) = uint16_t(value)
 #else
+#define READ_SHORT(name, index) (READ1(name, (index) >> 1) >> (((index) & 1) * 16))
 // Another thread may own the other half of the word.
-#define OUT_BUFFER(slot, name) VIEWS(slot, , name)
 #define WRITE_SHORT(name, index, value) ( \
-    atomicAnd(name##_1[(index) >> 1], 0xffff0000u >> (((index) & 1) * 16)), \
-    atomicOr(name##_1[(index) >> 1], ((value) & 0xffffu) << (((index) & 1) * 16)))
+    atomicAnd(READ1(name, (index) >> 1), 0xffff0000u >> (((index) & 1) * 16)), \
+    atomicOr(READ1(name, (index) >> 1), ((value) & 0xffffu) << (((index) & 1) * 16)))
 #endif
 
 #ifdef THREADS
@@ -72,7 +95,7 @@ layout(local_size_x = THREADS) in;
 #else
 layout(local_size_x_id = 0) in;
 #endif
-layout(push_constant) uniform Grid { uint group_count; };
+layout(push_constant) uniform Grid { uint group_count; uvec2 addresses[8]; };
 
 #define GROUP_SIZE int(gl_WorkGroupSize.x)
 #define BARRIER() barrier()
@@ -101,6 +124,16 @@ float high_half(uint word) { return unpackHalf2x16(word).y; }
 uint pack_halves(float low, float high) { return packHalf2x16(vec2(low, high)); }
 float fast_exp2(float x) { return exp2(x); }
 float fast_reciprocal(float x) { return 1.0 / x; }
+
+#if DIRECT
+#define HALF_PAIRS 1
+uint multiply_halves(uint a, uint b) { return packFloat2x16(unpackFloat2x16(a) * unpackFloat2x16(b)); }
+uint hasty_maximum_of_halves(uint a, uint b) { return packFloat2x16(max(unpackFloat2x16(a), unpackFloat2x16(b))); }
+uint hasty_minimum_of_halves(uint a, uint b) { return packFloat2x16(min(unpackFloat2x16(a), unpackFloat2x16(b))); }
+uint add_squares_of_halves(uint sums, uint x) {
+    return packFloat2x16(fma(unpackFloat2x16(x), unpackFloat2x16(x), unpackFloat2x16(sums)));
+}
+#endif
 
 #ifdef COOPERATIVE_MATRIX
 vec4 cooperative_multiply(vec4 sums, uvec4 a_words, uvec2 b_words) {

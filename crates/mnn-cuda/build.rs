@@ -41,7 +41,7 @@ fn main() -> ExitCode {
                 ),
             };
             let jobs: Vec<_> = portable.iter().map(job).collect();
-            modules.extend(nvcc.compile(&jobs, "ptx", "cubin", &format!("sm_{architecture}"))?);
+            modules.extend(nvcc.compile(&jobs, "ptx", "cubin", &ptx::machine(architecture))?);
         }
         modules.extend(portable);
         Ok(modules)

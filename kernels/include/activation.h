@@ -12,8 +12,9 @@ FUNCTION float gelu_exponent(float square, bool tanh_form) {
 }
 
 // 1 / (1 + 2^exponent). The cap keeps drivers whose exp2 does not overflow cleanly in range.
+// NVIDIA's does.
 FUNCTION float logistic(float exponent) {
-#if PTX
+#if PTX || defined(COOPERATIVE_MATRIX)
     return fast_reciprocal(1.0f + fast_exp2(exponent));
 #else
     return exponent > 126.0f ? 0.0f : fast_reciprocal(1.0f + fast_exp2(exponent));
@@ -43,23 +44,56 @@ FUNCTION Lanes clamp_lanes(Lanes x, float lower, float upper) {
     return x;
 }
 
-// For bounds that the storage type can hold. Rounding keeps the order of numbers, so it can come
-// first, and halves are then clamped in pairs.
-FUNCTION Packed pack_clamped(Lanes x, float lower, float upper) {
+// Clamps an array of `Packed` between bounds that the storage type can hold.
 #if HALF && PTX
-    Words w = words_of(pack_in_range(x));
+FUNCTION Packed clamp_packed(Packed stored, float lower, float upper) {
+    Words w = words_of(stored);
     FOR(i, WORDS) w.v[i] = at_most_halves(maximum_of_halves(w.v[i], pack_halves(lower, lower)), pack_halves(upper, upper));
     return packed_of(w);
-#else
-    return pack_in_range(clamp_lanes(x, lower, upper));
-#endif
 }
+#else
+FUNCTION Packed clamp_packed(Packed stored, float lower, float upper) {
+    return pack_in_range(clamp_lanes(unpack(stored), lower, upper));
+}
+#endif
+
+#if HALF && HALF_PAIRS && !PTX
+FUNCTION Packed clamp_hastily(Packed stored, float lower, float upper) {
+    Words w = words_of(stored);
+    FOR(i, WORDS) {
+        w.v[i] = hasty_minimum_of_halves(hasty_maximum_of_halves(w.v[i], pack_halves(lower, lower)), pack_halves(upper, upper));
+    }
+    return packed_of(w);
+}
+
+#define CLAMP_PACKED(packed, count, lower, upper) { \
+    Watch seen_ = NOTHING_SEEN; \
+    FOR(clamped_, count) seen_ = watch(seen_, packed[clamped_]); \
+    if (saw_nan(seen_)) { \
+        FOR(clamped_, count) packed[clamped_] = clamp_packed(packed[clamped_], lower, upper); \
+    } else { \
+        FOR(clamped_, count) packed[clamped_] = clamp_hastily(packed[clamped_], lower, upper); \
+    } \
+}
+#else
+#define CLAMP_PACKED(packed, count, lower, upper) FOR(clamped_, count) packed[clamped_] = clamp_packed(packed[clamped_], lower, upper);
+#endif
+
+// The same from an array of `Lanes`. Rounding keeps the order of numbers, so it can come first.
+#if HALF && HALF_PAIRS
+#define PACK_CLAMPED(packed, array, count, lower, upper) \
+    FOR(result_, count) packed[result_] = pack_in_range(array[result_]); \
+    CLAMP_PACKED(packed, count, lower, upper)
+#else
+#define PACK_CLAMPED(packed, array, count, lower, upper) \
+    FOR(result_, count) packed[result_] = pack_in_range(clamp_lanes(array[result_], lower, upper));
+#endif
 
 // Activates an array of `Lanes`, which is spent, into an array of `Packed`. `bounded` says that the
 // activation is a clamp that cannot overflow.
 #define ACTIVATE_AND_PACK(packed, array, count, bounded, form, a, b) \
     if (bounded) { \
-        FOR(result_, count) packed[result_] = pack_clamped(array[result_], a, b); \
+        PACK_CLAMPED(packed, array, count, a, b) \
     } else { \
         ACTIVATE(array, count, form, a, b) \
         SATURATE(array, count); \
@@ -71,11 +105,26 @@ FUNCTION Packed pack_clamped(Lanes x, float lower, float upper) {
     array[item_].v[lane_] = formula; \
 }
 
+#if PTX
+#define CLAMP_ALL(array, count, lower, upper) MAP_ALL(array, count, clamp_between(x_, lower, upper))
+#else
+// One test for NaN is cheaper than one per value.
+#define CLAMP_ALL(array, count, lower, upper) { \
+    float squares_ = 0.0f; \
+    FOR(item_, count) FOR(lane_, LANES) squares_ = fma(array[item_].v[lane_], array[item_].v[lane_], squares_); \
+    if (isnan(squares_)) { \
+        MAP_ALL(array, count, clamp_between(x_, lower, upper)) \
+    } else { \
+        MAP_ALL(array, count, clamp(x_, lower, upper)) \
+    } \
+}
+#endif
+
 // Activates an array of `Lanes`. `form` is an ActivationForm, and `a` and `b` are its coefficients.
 #define ACTIVATE(array, count, form, a, b) \
     if (form == ActivationForm_Identity) { \
     } else if (form == ActivationForm_Clamp) { \
-        MAP_ALL(array, count, clamp_between(x_, a, b)) \
+        CLAMP_ALL(array, count, a, b) \
     } else if (form == ActivationForm_HardSwish) { \
         MAP_ALL(array, count, x_ * clamp_to_unit(fma(x_, a, b))) \
     } else if (form == ActivationForm_Silu) { \

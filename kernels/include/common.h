@@ -1,5 +1,10 @@
 // What every kernel can use, beyond its prelude.
 
+// Whether the prelude has arithmetic on pairs of halves.
+#ifndef HALF_PAIRS
+#define HALF_PAIRS 0
+#endif
+
 #define FOR(i, count) UNROLL for (int i = 0; i < (count); ++i)
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define THREAD_INDEX (group * GROUP_SIZE + thread)
@@ -51,14 +56,13 @@ FUNCTION float maximum(float a, float b) { return (a > b || isnan(a)) ? a : b; }
 FUNCTION float minimum(float a, float b) { return (a < b || isnan(a)) ? a : b; }
 
 // NaN passes through. The bounds must be numbers.
-FUNCTION float clamp_between(float x, float lower, float upper) {
-    x = x < lower ? lower : x;
-    return x > upper ? upper : x;
-}
+FUNCTION float clamp_between(float x, float lower, float upper) { return isnan(x) ? x : clamp(x, lower, upper); }
 
 // What this makes of NaN is undefined.
 FUNCTION float clamp_to_unit(float x) { return clamp(x, 0.0f, 1.0f); }
+#endif
 
+#if !HALF_PAIRS
 FUNCTION uint multiply_halves(uint a, uint b) {
     return pack_halves(low_half(a) * low_half(b), high_half(a) * high_half(b));
 }

@@ -122,6 +122,16 @@ FUNCTION Share share_of(CONTEXT int index) {
     return share;
 }
 
+// Calls the filter into the shared cache, which a network's large tensors push it out of between
+// runs. Otherwise all groups would wait together at each step. The first groups share the work.
+FUNCTION void prefetch_filter(CONTEXT int index) {
+#if PTX
+    if (index < p.prefetchers) NO_UNROLL for (int at = 4 * index; at < p.filter_vectors; at += 4 * p.prefetchers) {
+        prefetch_if(true, ADDRESS(weights, at, 4));
+    }
+#endif
+}
+
 // Which pixel of dst a row is, in one phase of a transposed convolution.
 FUNCTION int target_pixel(CONTEXT int index) {
     TAKE_DIGIT(x, index, p.out_w);
@@ -131,7 +141,10 @@ FUNCTION int target_pixel(CONTEXT int index) {
 
 // A thread's results: RESULTS pixels of one vector of channels. RESULT_PIXEL is the distance of
 // each from the first.
-#if MATRIX_UNITS
+#ifdef STAGES
+#define RESULTS (2 * TILES)
+#define RESULT_PIXEL(r) (((r) >> 1) * 64 + ((r) & 1) * 8)
+#elif MATRIX_UNITS
 #define RESULTS (2 * TILES)
 #define RESULT_PIXEL(r) (((r) >> 1) * 8 + ((r) & 1))
 #else
@@ -170,7 +183,7 @@ FUNCTION Residuals read_residuals(CONTEXT Place place) {
 FUNCTION void store(CONTEXT Place place, Results sums, Residuals residuals) {
     Packed results[RESULTS];
     if (p.bounded != 0) {
-        FOR(r, RESULTS) results[r] = pack_clamped(sums.v[r], p.form_a, p.form_b);
+        PACK_CLAMPED(results, sums.v, RESULTS, p.form_a, p.form_b)
     } else {
         ACTIVATE(sums.v, RESULTS, p.form, p.form_a, p.form_b)
         if (p.has_residual != 0) FOR(r, RESULTS) {

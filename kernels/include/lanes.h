@@ -77,6 +77,27 @@ FUNCTION Lanes unpack(Packed stored) {
     return x;
 }
 
+// Outside PTX, maxima that keep NaN take three times the instructions of hasty ones, which drop it.
+// It is cheaper to be hasty and `watch` the values: a `Watch` adds their squares, which keeps any NaN.
+#if HALF && HALF_PAIRS && !PTX
+#define Watch uint
+#define NOTHING_SEEN 0u
+FUNCTION Watch watch(Watch seen, Packed stored) {
+    FOR(i, WORDS) seen = add_squares_of_halves(seen, words_of(stored).v[i]);
+    return seen;
+}
+FUNCTION bool saw_nan(Watch seen) { return isnan(low_half(seen)) || (PAIRED && isnan(high_half(seen))); }
+#else
+#define Watch float
+#define NOTHING_SEEN 0.0f
+FUNCTION Watch watch(Watch seen, Packed stored) {
+    Lanes x = unpack(stored);
+    FOR(l, LANES) seen = fma(x.v[l], x.v[l], seen);
+    return seen;
+}
+FUNCTION bool saw_nan(Watch seen) { return isnan(seen); }
+#endif
+
 // For values that are known to fit the storage type.
 FUNCTION Packed pack_in_range(Lanes x) {
     Words w;

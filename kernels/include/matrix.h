@@ -28,6 +28,13 @@
     array[at] = words_.x; array[(at) + 1] = words_.y; array[(at) + 2] = words_.z; array[(at) + 3] = words_.w; \
 }
 
+// Orders a warp's use of shared memory around a product. Only PTX needs to be told.
+#if PTX
+#define WARP_BARRIER() asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
+#else
+#define WARP_BARRIER()
+#endif
+
 STRUCT(Sums, float v[4];);
 STRUCT(Weights, uint4 first; uint4 second;);
 

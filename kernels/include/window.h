@@ -6,13 +6,26 @@
 
 #define WEIGHTED (MODE == WindowMode_Depthwise)
 
+// The tiled kernels take hasty maxima (lanes.h), and redo a tile that saw a NaN.
+#if defined(TILE_W) && MODE == WindowMode_Max && !PTX
+#define HASTY 1
+#define MAXIMUM fmax
+#define MAXIMUM_OF_HALVES hasty_maximum_of_halves
+#else
+#define HASTY 0
+#define MAXIMUM maximum
+#define MAXIMUM_OF_HALVES maximum_of_halves
+#endif
+
 // A maximum of halves needs no conversion where there is an instruction for it.
-#if MODE == WindowMode_Max && HALF && PTX
+#define STAYS_PACKED (MODE == WindowMode_Max && HALF && (PTX || (HASTY && HALF_PAIRS)))
+
+#if STAYS_PACKED
 #define Value Words
 FUNCTION Value value_of(Packed stored) { return words_of(stored); }
 
 FUNCTION Value combine(Value a, Value b) {
-    FOR(i, WORDS) a.v[i] = maximum_of_halves(a.v[i], b.v[i]);
+    FOR(i, WORDS) a.v[i] = MAXIMUM_OF_HALVES(a.v[i], b.v[i]);
     return a;
 }
 #else
@@ -20,7 +33,7 @@ FUNCTION Value combine(Value a, Value b) {
 FUNCTION Value value_of(Packed stored) { return unpack(stored); }
 
 FUNCTION Value combine(Value a, Value b) {
-    FOR(l, LANES) a.v[l] = MODE == WindowMode_Max ? maximum(a.v[l], b.v[l]) : a.v[l] + b.v[l];
+    FOR(l, LANES) a.v[l] = MODE == WindowMode_Max ? MAXIMUM(a.v[l], b.v[l]) : a.v[l] + b.v[l];
     return a;
 }
 #endif
@@ -66,7 +79,7 @@ FUNCTION Packed finish(CONTEXT Value value, int y, int x) {
     float scale = fast_reciprocal(FLOAT(max(rows, 1)) * FLOAT(max(columns, 1)));
     FOR(l, LANES) value.v[l] *= scale;
     return pack_in_range(value);
-#elif MODE == WindowMode_Max && HALF && PTX
+#elif STAYS_PACKED
     return packed_of(value);
 #else
     return pack_in_range(value);

@@ -7,14 +7,22 @@
 //   dilation d  d phases. A tile's outputs are d apart, and so are its inputs.
 //   transposed  one phase per residue of the output modulo the stride s. A tile's outputs are s
 //               apart, its inputs are adjacent, and it uses every s-th tap, backwards.
+//
+// With SPREAD, each input channel feeds p.multiplier adjacent outputs. The source is then counted in
+// elements, of which a thread reads SPREAD per pixel: one if both its lanes share it.
 
 #ifndef RAGGED
 #define RAGGED 0
+#define SPREAD 0
 #endif
 
 #define COLUMNS ((TILE_W - 1) * STRIDE + KERNEL_W)
 
+#if SPREAD
+STRUCT(StoredRow, uint v[COLUMNS * SPREAD];);
+#else
 STRUCT(StoredRow, Packed v[COLUMNS];);
+#endif
 STRUCT(Row, Value v[COLUMNS];);
 
 // With RAGGED, the taps before `first` do not exist. They must not count even as zeros, which an
@@ -25,7 +33,7 @@ STRUCT(Outputs, Value v[TILE_W];);
 // Where a tile starts along one axis.
 STRUCT(Start, int output_at; int input_at; int tap;);
 
-STRUCT(Tile, bool exists; int vector; int source; int target; Start y; Start x;);
+STRUCT(Tile, bool exists; int vector; int source; int second; int target; Start y; Start x;);
 
 // `map` is (first input, inputs per phase, the first phase that starts one input later, first tap).
 FUNCTION Start start_of(int phase, int first, int phases, int stride, int input_step, int4 map) {
@@ -43,7 +51,9 @@ FUNCTION Tile tile_at(CONTEXT int vector, int column_phase, int column_tile, int
     tile.vector = min(vector, p.vectors - 1);
     tile.y = start_of(row_phase, strip * p.rows, size_of(p.row_phases), p.stride_y, p.step_y, p.map_y);
     tile.x = start_of(column_phase, column_tile * TILE_W, size_of(p.column_phases), STRIDE, p.step_x, p.map_x);
-    tile.source = p.src_offset + item * p.in_h * p.in_w * p.src_pitch + vector;
+    int first = SPREAD == 0 ? vector : quotient(min(vector * LANES, p.channels - 1), p.multiplier);
+    tile.source = p.src_offset + item * p.in_h * p.in_w * p.src_pitch + first;
+    tile.second = quotient(min(vector * LANES + 1, p.channels - 1), p.multiplier) - first;
     tile.target = p.dst_offset + (item * p.out_h * p.out_w + tile.x.output_at) * p.dst_pitch + vector;
     return tile;
 }
@@ -80,7 +90,14 @@ FUNCTION StoredRow read_row(CONTEXT Tile tile, bool wanted, int y, int x) {
     StoredRow row;
     FOR(c, COLUMNS) {
         bool inside = within(x + c * p.step_x, width);
-#if IMAGE
+#if SPREAD && HALF
+        FOR(e, SPREAD) {
+            Address from = ADVANCE_BY_BYTES(ADDRESS_OF_BYTES(src, first + e * tile.second, 2), stride, c, 2);
+            row.v[c * SPREAD + e] = READ_SHORT_IF(inside, src, from, 0u);
+        }
+#elif SPREAD
+        FOR(e, SPREAD) row.v[c * SPREAD + e] = READ1_IF(inside, src, ADVANCE(ADDRESS(src, first + e * tile.second, 1), stride, c, 1), 0u);
+#elif IMAGE
         row.v[c] = inside ? read_source(PASS first + c * stride) : outside();
 #else
         row.v[c] = READ_PACKED_IF(inside, src, PACKED_ADVANCE(PACKED_ADDRESS(src, first), stride, c), outside());
@@ -91,7 +108,14 @@ FUNCTION StoredRow read_row(CONTEXT Tile tile, bool wanted, int y, int x) {
 
 FUNCTION Row widen(StoredRow stored) {
     Row row;
+#if SPREAD
+    FOR(c, COLUMNS) FOR(l, LANES) {
+        uint element = stored.v[c * SPREAD + min(l, SPREAD - 1)];
+        row.v[c].v[l] = HALF == 1 ? low_half(element) : bits_float(element);
+    }
+#else
     FOR(c, COLUMNS) row.v[c] = value_of(stored.v[c]);
+#endif
     return row;
 }
 
@@ -156,6 +180,29 @@ FUNCTION void write_output(CONTEXT Tile tile, bool wanted, int row, int j, Packe
     Address first = PACKED_ADDRESS(dst, tile.target + y * p.out_w * p.dst_pitch);
     WRITE_PACKED_IF(j * step < width, dst, PACKED_ADVANCE(first, step * p.dst_pitch, j), result);
 }
+
+#if HASTY
+FUNCTION void redo_tile(CONTEXT Tile tile) {
+    NO_UNROLL for (int row = 0; row < p.rows; ++row) NO_UNROLL for (int j = 0; j < TILE_W; ++j) {
+        int top = tile.y.input_at + row * p.stride_y;
+        int left = tile.x.input_at + j * STRIDE;
+        Lanes best = splat(NEGATIVE_INFINITY);
+        NO_UNROLL for (int y = max(top, 0); y < min(top + p.kernel_h, p.in_h); ++y) {
+            NO_UNROLL for (int x = max(left, 0); x < min(left + p.kernel_w, p.in_w); ++x) {
+                Lanes pixel = unpack(read_source(PASS tile.source + (y * p.in_w + x) * p.src_pitch));
+                FOR(l, LANES) best.v[l] = maximum(best.v[l], pixel.v[l]);
+            }
+        }
+        write_output(PASS tile, true, row, j, pack_in_range(best));
+    }
+}
+
+#define WATCH_ROW(seen, stored) FOR(watched_, COLUMNS) seen = watch(seen, (stored).v[watched_])
+#define REDO_IF_NAN(seen) if (saw_nan(seen)) redo_tile(PASS tile)
+#else
+#define WATCH_ROW(seen, stored)
+#define REDO_IF_NAN(seen)
+#endif
 
 // Stores a whole tile from an array of TILE_H `Outputs`. It is finished in one piece because some
 // drivers will not unroll a loop around all the activations, and then put the tile in memory.

@@ -1,4 +1,4 @@
-// A depthwise convolution with a pointwise one before it, after it, or both, in f16.
+// A depthwise convolution with a pointwise one before it, after it, or both. Only f16 projects.
 //
 // Buffers   src, dst, residual: NHWC images. weights: the depthwise filter (filter.h). matrices: for
 //           each pointwise layer an f32 bias and fragments, as in conv_matrix.h. plane_sums: f32
@@ -9,7 +9,7 @@
 //           Recomputing the overlap between tiles is cheaper than exchanging it.
 // Project   A group is all the warps of four tiles. They put each finished row in shared memory,
 //           then share its products. Rows alternate between two buffers, so one barrier suffices.
-// Requires  No dilation. The input's channels are whole vectors, in at most STEPS steps of 32. The
+// Requires  No dilation. The input's channels are whole vectors, in at most STEPS steps of four. The
 //           expansion's activation maps 0 to 0, so that padding only has to drop the bias.
 
 #define MOST_THREADS 256

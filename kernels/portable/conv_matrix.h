@@ -51,6 +51,7 @@ KERNEL {
     FOR(slot, AHEAD) {
         if (slot < p.part_steps) READ_WEIGHTS(slot, begin + slot);
     }
+    prefetch_filter(PASS THREAD_INDEX);
     Lanes bias = splat(0.0f);
     if (part == 0) READ_FLOATS(bias, weights, column * 8 + quad);
     Sums sums[CHANNEL_TILES][TILES];

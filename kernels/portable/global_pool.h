@@ -2,8 +2,8 @@
 //
 // Buffers   src, dst: NHWC images. With FROM_PARTS src, and with TO_PARTS dst, is instead an f32
 //           image of partial results, one pixel per part of the plane.
-// Group     p.width vectors of channels, over one part of one plane. Its threads form p.slots rows
-//           that take pixels in turn, then combine through shared memory.
+// Group     p.width vectors of channels, over one part of the planes of p.items images. An image's
+//           threads form p.slots rows that take pixels in turn, then combine through shared memory.
 // Speed     Memory-bound, with IN_FLIGHT independent loads per thread.
 // Numerics  Sums in f32, in an order fixed by the launch.
 
@@ -43,22 +43,25 @@ FUNCTION Loaded read_source(CONTEXT int index) {
 }
 
 KERNEL_WITH_SHARED(float, partial, THREADS * LANES) {
-    int slot = thread;
-    TAKE_DIGIT(vector, slot, p.width);
+    int own_item = thread;
+    TAKE_DIGIT(vector, own_item, p.width);
+    TAKE_DIGIT(slot, own_item, p.slots);
     int item = group;
     TAKE_DIGIT(block, item, p.blocks);
     TAKE_DIGIT(part, item, p.parts);
+    item = item * p.items + own_item;
     vector += block * size_of(p.width);
-    bool exists = slot < p.slots && vector < p.vectors;
+    int slots = size_of(p.slots);
+    bool exists = own_item < p.items && item < p.batch && vector < p.vectors;
     AWAIT_INPUTS();
 
     Lanes total = splat(NEUTRAL);
     int source = p.src_offset + item * p.pixels * p.src_pitch + vector;
     int end = exists ? min(p.pixels, (part + 1) * p.part_pixels) : 0;
-    NO_UNROLL for (int first = part * p.part_pixels + slot; first < end; first += IN_FLIGHT * p.slots) {
+    NO_UNROLL for (int first = part * p.part_pixels + slot; first < end; first += IN_FLIGHT * slots) {
         Loaded loaded[IN_FLIGHT];
         FOR(i, IN_FLIGHT) {
-            int pixel = first + i * p.slots;
+            int pixel = first + i * slots;
             loaded[i] = LOADED_NEUTRAL;
             if (pixel < end) loaded[i] = read_source(PASS source + pixel * p.src_pitch);
         }
@@ -66,7 +69,7 @@ KERNEL_WITH_SHARED(float, partial, THREADS * LANES) {
     }
 
     // Each round folds up to four slots into one.
-    for (int live = p.slots; live > 1; live = (live + 3) >> 2) {
+    for (int live = slots; live > 1; live = (live + 3) >> 2) {
         int kept = (live + 3) >> 2;
         if (slot >= kept && slot < live) {
             FOR(l, LANES) partial[l * THREADS + thread] = total.v[l];
@@ -74,7 +77,7 @@ KERNEL_WITH_SHARED(float, partial, THREADS * LANES) {
         BARRIER();
         FOR(i, 3) {
             int other = slot + (i + 1) * kept;
-            if (slot < kept && other < live) {
+            if (exists && slot < kept && other < live) {
                 Lanes theirs;
                 FOR(l, LANES) theirs.v[l] = partial[l * THREADS + thread + (other - slot) * size_of(p.width)];
                 total = combine(PASS total, theirs);

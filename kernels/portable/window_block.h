@@ -24,7 +24,9 @@ KERNEL {
 
     Outputs sums[TILE_H];
     FOR(i, TILE_H) sums[i] = initial;
+    Watch seen = NOTHING_SEEN;
     FOR(r, ROWS) {
+        WATCH_ROW(seen, stored[r]);
         Row row = prepare(stored[r]);
         FOR(i, TILE_H) {
             int ky = r - i * STRIDE;
@@ -32,4 +34,5 @@ KERNEL {
         }
     }
     STORE_TILE(sums)
+    REDO_IF_NAN(seen);
 }

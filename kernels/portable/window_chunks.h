@@ -32,12 +32,15 @@ KERNEL {
     Outputs sums[TILE_H];
     FOR(i, TILE_H) sums[i] = initial;
 
+    Watch seen = NOTHING_SEEN;
     int rows = (TILE_H - 1) * p.stride_y + p.kernel_h;
     NO_UNROLL for (int r = 0; r < rows; ++r) {
         int y = tile.y.input_at + r * p.step_y;
         if (!within(y, p.in_h)) continue;
         NO_UNROLL for (int kx = 0; kx < p.kernel_w; kx += KERNEL_W) {
-            Row row = widen(read_row(PASS tile, true, y, tile.x.input_at + kx * p.step_x));
+            StoredRow stored = read_row(PASS tile, true, y, tile.x.input_at + kx * p.step_x);
+            WATCH_ROW(seen, stored);
+            Row row = widen(stored);
             int count = p.kernel_w - kx;
             Taps taps;
             taps.first = 0;
@@ -59,4 +62,5 @@ KERNEL {
         }
     }
     STORE_TILE(sums)
+    REDO_IF_NAN(seen);
 }

@@ -25,7 +25,7 @@ KERNEL {
     TAKE_DIGIT(vector, item, p.block_vectors);
     TAKE_DIGIT(out_x, item, p.column_tiles);
     TAKE_DIGIT(out_y, item, p.strips);
-    int source = p.src_offset + item * p.in_h * p.in_w * p.src_pitch + vector;
+    int source = p.src_offset + item * p.in_h * p.in_w * p.src_pitch + (LANES == 1 ? quotient(vector, p.multiplier) : vector);
 
 #if TRANSPOSED
     int top = out_y - p.map_y.x;

@@ -8,8 +8,7 @@
 //           [pair of channels][ky][TAP_ROW], with 7 zeros before the taps and zeros after them.
 // Group     8 · TILE_H rows of 8 · TILE_W outputs, for one pair of channels per warp. Inputs and
 //           outputs pass through shared memory, where each pair has a plane of its own.
-// Edges     A zero of the band times an infinity is a NaN that the window does not hold. So every
-//           pixel that comes out NaN is computed again, tap by tap.
+// Edges     See bands.h.
 // Requires  No dilation, and at most TALLEST rows of taps.
 
 #define TAP_ROW (8 * BANDS + 8)
@@ -29,15 +28,6 @@
 // Whether a thread keeps all its taps in registers, rather than reading a row ahead. That takes
 // more unrolling than Vulkan's compiler will do.
 #define HOLDS_TAPS (TALLEST * BANDS <= 18 && PTX == 1)
-
-FUNCTION bool holds_nan(uint pair) { return (((pair & 0x7fff7fffu) + 0x03ff03ffu) & 0x80008000u) != 0u; }
-
-// Clears padding lanes: a NaN there would reach the other channel of its pair.
-FUNCTION uint first_of_pair(uint pair, int count) { return count > 1 ? pair : count == 1 ? pair & 0xffffu : 0u; }
-
-FUNCTION uint4 first_halves(uint4 x, int count) {
-    return UINT4(first_of_pair(x.x, count), first_of_pair(x.y, count - 2), first_of_pair(x.z, count - 4), first_of_pair(x.w, count - 6));
-}
 
 STRUCT(Position, int y; int x;);
 
@@ -163,7 +153,7 @@ KERNEL_WITH_SHARED(uint, planes, PLANES + EXCHANGE(THREADS)) {
         uint4 pixel = UINT4(planes[from], planes[from + PLANE], planes[from + 2 * PLANE], planes[from + 3 * PLANE]);
         int target = p.dst_offset + ((item * p.out_h + place.y) * p.out_w + place.x) * p.dst_pitch + vector;
         WRITE4(dst, target, pixel);
-        if (holds_nan(pixel.x) || holds_nan(pixel.y) || holds_nan(pixel.z) || holds_nan(pixel.w)) doubtful |= 1 << round_;
+        if (holds_nan(pixel)) doubtful |= 1 << round_;
     }
 
     NO_UNROLL for (int at = mover; doubtful != 0; at += 128) {

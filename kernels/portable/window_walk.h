@@ -2,8 +2,8 @@
 //
 // Thread    TILE_W columns of p.rows output rows, for LANES channels (window_tile.h).
 // Speed     The weights stay in registers and each input row is read once, TILE_H (1 or 2) iterations
-//           before
-//           its use. Memory-bound up to 5×5. Longer strips reread less; shorter ones fill the chip.
+//           before its use. Memory-bound up to 5×5. Longer strips reread less; shorter ones fill the
+//           chip.
 // Requires  p.stride_y is STRIDE. A maximum's windows all touch the input.
 
 #define AHEAD TILE_H
@@ -17,15 +17,17 @@
 STRUCT(Filter, Outputs initial; Taps taps[KERNEL_W];);
 
 // `ahead` holds the rows of the next iterations, from input row `y` on.
-STRUCT(Walk, int row; int y; int end; StoredRow ahead[AHEAD * STRIDE]; Outputs open[OPEN_ROWS];);
+STRUCT(Walk, int row; int y; int end; StoredRow ahead[AHEAD * STRIDE]; Outputs open[OPEN_ROWS]; Watch seen;);
 
-// Threads whose channels share a 32-byte sector each take another column of it.
+// Threads whose channels share a 32-byte sector each take another column of it. Lone halves
+// at stride 1 measure faster without.
 FUNCTION void prefetch_row(CONTEXT Tile tile, int y, int end) {
-#if PTX && !IMAGE && PACKED_BYTES >= 4
-    int sharing = 8 / WORDS;
-    FOR(i, CEIL_DIV(TILE_W * STRIDE, 8 / WORDS)) {
+#if PTX && !IMAGE && (PACKED_BYTES >= 4 || STRIDE > 1)
+    int sharing = SPREAD > 0 ? 8 >> (1 - HALF) : 8 / WORDS;
+    FOR(i, CEIL_DIV(TILE_W * STRIDE, sharing)) {
         int x = tile.x.input_at + (KERNEL_W / 2 + i * sharing + (tile.vector & (sharing - 1))) * p.step_x;
-        prefetch_if(within(y, end) && within(x, p.in_w), PACKED_ADDRESS(src, tile.source + (y * p.in_w + x) * p.src_pitch));
+        Address at = ADDRESS_OF_BYTES(src, tile.source + (y * p.in_w + x) * p.src_pitch, SPREAD > 0 ? 4 >> HALF : PACKED_BYTES);
+        prefetch_if(within(y, end) && within(x, p.in_w), at);
     }
 #endif
 }
@@ -38,6 +40,7 @@ FUNCTION void store_row(CONTEXT Tile tile, int row, Outputs outputs, bool bounde
 
 FUNCTION Walk iterate(CONTEXT Tile tile, Filter window, Walk walk, int slot, bool bounded) {
     FOR(s, STRIDE) {
+        WATCH_ROW(walk.seen, walk.ahead[slot * STRIDE + s]);
         Row current = prepare(walk.ahead[slot * STRIDE + s]);
         int next = walk.y + AHEAD * STRIDE * p.step_y;
         walk.ahead[slot * STRIDE + s] = read_row(PASS tile, within(next, walk.end), next, tile.x.input_at);
@@ -60,6 +63,7 @@ KERNEL {
     if (!tile.exists) return;
 
     Walk walk;
+    walk.seen = NOTHING_SEEN;
     walk.row = first_iteration(PASS tile);
     walk.y = input_row(PASS tile, walk.row);
     walk.end = input_end(PASS tile);
@@ -89,4 +93,5 @@ KERNEL {
         store_row(PASS tile, walk.row, walk.open[OPEN_ROWS - 1], p.bounded != 0);
     }
 #endif
+    REDO_IF_NAN(walk.seen);
 }

@@ -2,13 +2,15 @@
 //
 // Every module is compiled for compute_75. A line of PTX that starts with `//sm80` or `//sm90` is
 // uncommented when the module is loaded on such a device, and one that starts with `/*sm75*/` is
-// commented out from sm_80 on. So one build serves every generation.
+// commented out from sm_80 on. `//hopper` marks what only sm_90 itself has. So one build serves
+// every generation.
 
 typedef unsigned int uint;
 
 #define PTX 1
 #define FROM_SM80(code) "\n//sm80 " code "\n"
 #define BEFORE_SM80(code) "\n/*sm75*/ " code "\n"
+#define ON_HOPPER(code) "\n//hopper " code "\n"
 
 #define FUNCTION static __device__ __forceinline__
 #define STRUCT(name, fields) typedef struct { fields } name
@@ -44,6 +46,7 @@ typedef unsigned int uint;
 
 #define Address unsigned long long
 #define BUFFER_START(buffer) __cvta_generic_to_global(buffer)
+#define SHARED_START(array) UINT(__cvta_generic_to_shared(array))
 
 #define GROUP_SIZE INT(blockDim.x)
 #define BARRIER() __syncthreads()
@@ -52,7 +55,10 @@ typedef unsigned int uint;
 #define AWAIT_INPUTS() \
     asm volatile("\n//sm90 griddepcontrol.wait;\n//sm90 griddepcontrol.launch_dependents;\n" ::: "memory")
 
-#ifdef THREADS
+// A limit on registers is given as the largest group that could then run.
+#if defined(MOST_REGISTERS)
+#define BOUNDS __launch_bounds__(65536 / MOST_REGISTERS / 128 * 128)
+#elif defined(THREADS)
 #define BOUNDS __launch_bounds__(THREADS)
 #else
 #define BOUNDS __launch_bounds__(256)
@@ -67,4 +73,9 @@ typedef unsigned int uint;
 
 #define KERNEL_WITH_SHARED(type, name, count) \
     __shared__ __align__(16) type name[count]; \
+    KERNEL
+
+// Beyond 48 KiB, the launch must give the size.
+#define KERNEL_WITH_LARGE_SHARED(type, name, count) \
+    extern __shared__ __align__(1024) type name[]; \
     KERNEL

@@ -8,6 +8,7 @@
 #endif
 #define FROM_SM80(code) code
 #define BEFORE_SM80(code) ""
+#define ON_HOPPER(code) ""
 
 #define FUNCTION static inline __attribute__((always_inline))
 #define STRUCT(name, fields) typedef struct { fields } name
@@ -49,6 +50,7 @@
 #if PTX
 #define Address ulong
 #define BUFFER_START(buffer) ((ulong)(buffer))
+#define SHARED_START(array) UINT((ulong)(array))
 #endif
 
 #define GROUP_SIZE INT(get_local_size(0))
@@ -75,6 +77,7 @@
         run(ENTRY_ARGUMENTS p, name, INT(get_group_id(0)), INT(get_local_id(0))); \
     } \
     FUNCTION void run(CONTEXT local type* name, int group, int thread)
+#define KERNEL_WITH_LARGE_SHARED KERNEL_WITH_SHARED
 
 #if !PTX
 FUNCTION float low_half(uint word) { return vload_half(0, (private const half*)&word); }

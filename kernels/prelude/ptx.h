@@ -1,6 +1,8 @@
 // Single instructions on NVIDIA's GPUs, for CUDA and for NVIDIA's OpenCL.
 
 #if PTX
+#define HALF_PAIRS 1
+
 FUNCTION float low_half(uint word) {
     float x;
     asm("{ .reg .b16 l, h; mov.b32 {l, h}, %1; cvt.f32.f16 %0, l; }" : "=f"(x) : "r"(word));

@@ -50,7 +50,7 @@ kernel_constants! {
         stride: usize,
         lanes: usize,
         tile_w: usize,
-        /// The expansion's depth in steps of 32 channels, or 0 for none.
+        /// The expansion's depth in steps of four vectors, or 0 for none.
         steps: usize,
         projects: bool,
     }
@@ -66,6 +66,9 @@ const EXPANDING: &[Row] = &[
     (5, 1, &[(1, 2, 7), (2, 2, 7)]),
     (5, 2, &[(1, 2, 4)]),
 ];
+
+const EXPANDING_FLOATS: &[Row] =
+    &[(3, 1, &[(2, 2, 4), (2, 2, 7)]), (3, 2, &[(1, 2, 2), (1, 2, 4), (2, 2, 2), (2, 2, 4)])];
 
 const PROJECTING: &[Row] =
     &[(3, 1, &[(0, 2, 4), (0, 2, 7), (1, 2, 4), (1, 2, 7)]), (3, 2, &[(1, 2, 2)])];
@@ -104,9 +107,12 @@ impl Spec for BottleneckWalk {
 
     fn variants(half: bool) -> Vec<Self> {
         let mut variants = Vec::new();
-        for (rows, projects) in
-            [(EXPANDING, false), (PROJECTING, true)].into_iter().filter(|_| half)
-        {
+        let kinds: &[_] = if half {
+            &[(EXPANDING, false), (PROJECTING, true)]
+        } else {
+            &[(EXPANDING_FLOATS, false)]
+        };
+        for &(rows, projects) in kinds {
             for &(kernel_w, stride, tiles) in rows {
                 variants.extend(tiles.iter().map(|&(steps, lanes, tile_w)| Self {
                     mode: WindowMode::Depthwise,

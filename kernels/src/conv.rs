@@ -6,7 +6,7 @@ use crate::params::kernel_params;
 use crate::variant::{kernel_constants, kernel_enum};
 use crate::{ActivationForm, Buffer, Divisor, Spec};
 
-const CONV: &str = include_str!("../include/conv.h");
+pub(crate) const CONV: &str = include_str!("../include/conv.h");
 
 /// Defines the product on the matrix units.
 pub(crate) const MATRIX: &str = include_str!("../include/matrix.h");
@@ -54,6 +54,9 @@ kernel_params! {
         steps: i32,
         part_steps: i32,
         filter_rows: i32,
+        /// The size of the packed filter, and the threads that call it into the cache.
+        filter_vectors: i32,
+        prefetchers: i32,
         /// The inputs that a group of `conv_stem.h` stages.
         staged_pixels: i32,
         in_h: i32,
@@ -90,11 +93,11 @@ kernel_params! {
     }
 }
 
-fn enums() -> String {
+pub(crate) fn enums() -> String {
     ConvSource::definitions() + &ActivationForm::definitions()
 }
 
-fn buffers(gated: bool) -> &'static [Buffer] {
+pub(crate) fn buffers(gated: bool) -> &'static [Buffer] {
     use Buffer::{In, Out};
     const ALL: &[Buffer] = &[In("src"), In("weights"), In("residual"), Out("dst"), In("gate")];
     &ALL[..4 + usize::from(gated)]

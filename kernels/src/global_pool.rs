@@ -14,7 +14,10 @@ kernel_params! {
         blocks: Divisor,
         /// Groups across a plane.
         parts: Divisor,
-        slots: i32,
+        slots: Divisor,
+        /// Images per group, and in all.
+        items: i32,
+        batch: i32,
         vectors: i32,
         pixels: i32,
         part_pixels: i32,

@@ -12,16 +12,19 @@ mod activation;
 mod assemble;
 mod bottleneck;
 mod conv;
+mod conv_staged;
 mod embedded;
 mod filter;
 mod global_pool;
 mod indexed;
 mod map;
 mod matmul;
+mod occupancy;
 mod params;
 #[cfg(feature = "precompile")]
 pub mod precompile;
 mod rows;
+mod squeeze;
 mod strided;
 mod variant;
 mod window;
@@ -31,6 +34,7 @@ pub use activation::ActivationForm;
 pub use assemble::{CUDA_PRELUDE, Language, OPENCL_PRELUDE};
 pub use bottleneck::{BottleneckParams, BottleneckWalk};
 pub use conv::{ConvDirect, ConvMatrix, ConvParams, ConvSource, ConvStem, ConvTiled};
+pub use conv_staged::ConvStaged;
 pub use embedded::Embedded;
 pub use filter::{PackFilter, PackFilterParams};
 pub use global_pool::{GlobalPool, GlobalPoolParams};
@@ -47,12 +51,13 @@ pub use rows::{
     CumSum, CumSumParams, Normalize, NormalizeParams, ROW_THREADS, Reduce, ReduceParams, TallyKind,
     TopK, TopKParams,
 };
+pub use squeeze::{Squeeze, SqueezeParams};
 pub use strided::{ElementType, Space, Strips, Teams, Views, strip_lanes};
 pub use variant::{Buffer, Constants, Spec, Storage, Variant};
 pub use window::{
     WindowBlock, WindowChunks, WindowDirect, WindowMode, WindowParams, WindowTile, WindowWalk,
 };
-pub use window_matrix::WindowMatrix;
+pub use window_matrix::{SheetParams, WindowMatrix, WindowSweep};
 
 /// Every variant that a creator may ask for.
 pub fn catalogue() -> Vec<Variant> {
@@ -61,14 +66,17 @@ pub fn catalogue() -> Vec<Variant> {
         Variant::all::<WindowBlock>,
         Variant::all::<WindowChunks>,
         Variant::all::<WindowMatrix>,
+        Variant::all::<WindowSweep>,
         Variant::all::<WindowDirect>,
         Variant::all::<GlobalPool>,
         Variant::all::<PackFilter>,
         Variant::all::<ConvDirect>,
         Variant::all::<ConvTiled>,
         Variant::all::<ConvMatrix>,
+        Variant::all::<ConvStaged>,
         Variant::all::<ConvStem>,
         Variant::all::<BottleneckWalk>,
+        Variant::all::<Squeeze>,
         Variant::all::<Map>,
         Variant::all::<Transpose>,
         Variant::all::<Reduce>,

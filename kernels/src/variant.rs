@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::hash::{Hash, Hasher};
 
 use crate::Params;
+use crate::occupancy::register_limit;
 
 /// How a variant's float tensors are stored and read. Kernels see `HALF` and `IMAGE`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -97,6 +98,9 @@ pub trait Spec: Constants + Copy {
     /// Whether it needs the matrix units, which not every device has.
     const MATRIX_UNITS: bool = false;
 
+    /// Whether it uses `stages.h`. Its shared memory is then sized at launch on CUDA.
+    const STAGED: bool = false;
+
     /// The definitions of the `kernel_enum!`s that it uses.
     fn enums() -> String {
         String::new()
@@ -122,6 +126,8 @@ pub struct Variant {
     pub storage: Storage,
     /// See [`Spec::MATRIX_UNITS`].
     pub matrix_units: bool,
+    /// Whether it takes PTX for sm_80: for asynchronous copies, or to multiply f32 as TF32.
+    pub needs_sm80: bool,
     /// See [`Spec::buffers`].
     pub buffers: &'static [Buffer],
     pub(crate) constants: Vec<(&'static str, usize)>,
@@ -133,7 +139,7 @@ pub struct Variant {
 impl Variant {
     /// The kernel `S` with the constants `spec`.
     pub fn new<S: Spec>(spec: S, storage: Storage) -> Self {
-        let constants = spec.values();
+        let mut constants = spec.values();
         let mut name = format!("{}_{}", S::NAME, if storage.half { "f16" } else { "f32" });
         for (constant, value) in &constants {
             name.push('_');
@@ -143,10 +149,12 @@ impl Variant {
         if storage.image {
             name.push_str("_image");
         }
+        constants.extend(register_limit(&name));
         Self {
             name,
             storage,
             matrix_units: S::MATRIX_UNITS,
+            needs_sm80: S::STAGED || (S::MATRIX_UNITS && !storage.half),
             buffers: spec.buffers(),
             constants,
             sources: S::SOURCES,
@@ -169,11 +177,6 @@ impl Variant {
         variants
     }
 
-    /// Whether it multiplies f32 on the matrix units, which takes PTX for sm_80.
-    pub fn needs_tf32(&self) -> bool {
-        self.matrix_units && !self.storage.half
-    }
-
     /// Whether it ever stores a half that is not part of a whole word.
     pub fn stores_single_halves(&self) -> bool {
         let by_element = self.sources.iter().any(|source| source.contains("WRITE_HALF"));
@@ -189,7 +192,8 @@ impl Variant {
 /// Hashes all that the variant's source depends on, apart from the prelude.
 impl Hash for Variant {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.name, self.buffers, crate::assemble::COMMON, self.sources).hash(state);
+        (&self.name, &self.constants, self.buffers, crate::assemble::COMMON, self.sources)
+            .hash(state);
         ((self.enums)(), (self.params)()).hash(state);
     }
 }

@@ -33,6 +33,8 @@ kernel_params! {
         row_phases: Divisor,
         strips: Divisor,
         batch: Divisor,
+        /// Output channels per input channel.
+        multiplier: Divisor,
         /// Where each phase starts; see `start_of`.
         map_y: [i32; 4],
         map_x: [i32; 4],
@@ -91,6 +93,8 @@ kernel_constants! {
         tile_w: usize,
         /// Whether a phase of a transposed window may lack its first row or column of taps.
         ragged: bool,
+        /// With a channel multiplier, the input channels that a thread's two lanes read; else 0.
+        spread: usize,
     }
 }
 
@@ -100,9 +104,10 @@ type Shape = (usize, usize, usize);
 /// The window's side and stride, then the tiles for f32 and for f16.
 type Row = (usize, usize, &'static [Shape], &'static [Shape]);
 
-/// Declares a tiled kernel from its rows for depthwise convolution, maxima and averages.
+/// Declares a tiled kernel from its rows for depthwise convolution, maxima and averages, and a
+/// function that gives any other tiles.
 macro_rules! tiled_kernel {
-    ($(#[$meta:meta])* $name:ident, $stem:literal, $rows:expr, ragged: $ragged:expr) => {
+    ($(#[$meta:meta])* $name:ident, $stem:literal, $rows:expr $(, $more:ident)?) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub struct $name(pub WindowTile);
@@ -130,8 +135,7 @@ macro_rules! tiled_kernel {
             }
 
             fn variants(half: bool) -> Vec<Self> {
-                let ragged = tiles([$ragged, &[], &[]], half).map(|tile| WindowTile { ragged: true, ..tile });
-                tiles($rows, half).chain(ragged).map(Self).collect()
+                tiles($rows, half)$(.chain($more(half)))?.map(Self).collect()
             }
 
             fn reads_images(&self) -> bool {
@@ -150,11 +154,32 @@ fn tiles(rows: [&'static [Row]; 3], half: bool) -> impl Iterator<Item = WindowTi
     modes.into_iter().zip(rows).flat_map(move |(mode, rows)| {
         rows.iter().flat_map(move |&(kernel_w, stride, for_f32, for_f16)| {
             (if half { for_f16 } else { for_f32 }).iter().map(move |&(lanes, tile_h, tile_w)| {
-                WindowTile { mode, kernel_w, stride, lanes, tile_h, tile_w, ragged: false }
+                WindowTile {
+                    mode,
+                    kernel_w,
+                    stride,
+                    lanes,
+                    tile_h,
+                    tile_w,
+                    ragged: false,
+                    spread: 0,
+                }
             })
         })
     })
 }
+
+const POOL_WALKS: &[Row] = &[
+    (3, 1, &[(1, 2, 2)], &[(1, 2, 2)]),
+    (5, 1, &[(2, 1, 5)], &[(4, 1, 5), (1, 2, 3)]),
+    (5, 2, &[(2, 1, 2)], &[(4, 1, 2), (1, 1, 2)]),
+    (7, 1, &[(1, 1, 5)], &[(2, 1, 5), (1, 2, 4)]),
+    (7, 2, &[(1, 1, 2)], &[(4, 1, 2), (1, 1, 2)]),
+    (9, 1, &[(1, 1, 5)], &[(2, 1, 5), (1, 2, 4)]),
+    (11, 1, &[(1, 1, 5)], &[(2, 1, 5)]),
+    (13, 1, &[(1, 1, 10)], &[(2, 2, 5)]),
+    (17, 1, &[(1, 1, 5)], &[(2, 1, 4)]),
+];
 
 tiled_kernel! {
     /// Keeps the weights in registers and walks down a strip of rows.
@@ -162,36 +187,52 @@ tiled_kernel! {
         &[
             (1, 1, &[(4, 1, 4), (1, 1, 4)], &[(8, 1, 4), (1, 1, 4)]),
             (2, 1, &[(4, 1, 4), (1, 1, 4)], &[(4, 1, 4), (1, 1, 4)]),
-            (3, 1, &[(4, 1, 4), (1, 2, 4)], &[(4, 1, 4), (1, 2, 4)]),
-            (3, 2, &[(1, 1, 2)], &[(1, 1, 4)]),
-            (5, 1, &[(2, 1, 7), (1, 2, 7)], &[(2, 1, 7), (1, 1, 7)]),
-            (5, 2, &[(2, 1, 2)], &[(2, 1, 2), (2, 1, 4)]),
-            (7, 1, &[(1, 2, 7)], &[(2, 1, 4), (1, 1, 7)]),
-            (7, 2, &[(2, 1, 2)], &[(2, 1, 4)]),
+            (3, 1, &[(4, 1, 4), (1, 2, 2)], &[(4, 1, 4), (1, 2, 2)]),
+            (3, 2, &[(1, 1, 2)], &[(1, 1, 2)]),
+            (5, 1, &[(2, 1, 7), (1, 2, 7)], &[(2, 1, 7), (1, 2, 3)]),
+            (5, 2, &[(2, 1, 2), (1, 1, 4)], &[(2, 1, 2), (2, 1, 4), (2, 2, 4), (1, 1, 2)]),
+            (5, 3, &[(1, 1, 2)], &[(2, 1, 2), (1, 1, 2)]),
+            (5, 4, &[(2, 1, 1)], &[(2, 1, 2)]),
+            (7, 1, &[(1, 2, 7), (1, 1, 14), (2, 1, 4)], &[(2, 1, 4), (1, 1, 7)]),
+            (7, 2, &[(2, 1, 2), (1, 1, 4)], &[(2, 1, 4), (1, 1, 4)]),
+            (7, 3, &[(1, 1, 2)], &[(2, 1, 3)]),
+            (7, 4, &[(1, 1, 2)], &[(2, 1, 2)]),
+            (9, 1, &[(1, 1, 7)], &[]),
+            (9, 2, &[(1, 1, 4)], &[(1, 1, 4)]),
+            (11, 2, &[(1, 1, 3)], &[(1, 1, 3)]),
         ],
-        &[
-            (3, 1, &[(1, 2, 4)], &[(1, 2, 4)]),
-            (5, 1, &[(2, 1, 5)], &[(4, 1, 5)]),
-            (7, 1, &[(1, 1, 5)], &[(2, 1, 5)]),
-            (9, 1, &[(1, 1, 5)], &[(2, 1, 5)]),
-            (11, 1, &[(1, 1, 5)], &[(2, 1, 5)]),
-            (13, 1, &[(1, 1, 10)], &[(2, 1, 5)]),
-            (17, 1, &[(1, 1, 5)], &[(2, 1, 5)]),
-        ],
-        &[
-            (3, 1, &[(1, 2, 4)], &[(1, 2, 4)]),
-            (5, 1, &[(2, 1, 5)], &[(4, 1, 4)]),
-            (7, 1, &[(1, 1, 5)], &[(2, 1, 5)]),
-            (9, 1, &[(1, 1, 5)], &[(2, 1, 5)]),
-            (11, 1, &[(1, 1, 5)], &[(2, 1, 5)]),
-        ],
+        POOL_WALKS,
+        POOL_WALKS,
     ],
-    ragged: &[
+    special_walks
+}
+
+fn special_walks(half: bool) -> impl Iterator<Item = WindowTile> {
+    const RAGGED: &[Row] = &[
         (1, 1, &[(4, 1, 4)], &[(8, 1, 4)]),
         (2, 1, &[(4, 1, 4)], &[(4, 1, 4)]),
         (3, 1, &[(2, 1, 4)], &[(4, 1, 4)]),
-    ]
+    ];
+    const EVEN_MULTIPLIER: &[Row] =
+        &[(3, 1, &[], &[(2, 2, 7)]), (3, 2, &[], &[(2, 1, 4)]), (5, 2, &[], &[(2, 1, 4)])];
+    const ANY_MULTIPLIER: &[Row] = &[
+        (3, 1, &[(2, 2, 4)], &[(2, 2, 4)]),
+        (3, 2, &[(2, 1, 4)], &[(2, 1, 4)]),
+        (5, 1, &[(2, 1, 7)], &[(2, 1, 7)]),
+        (5, 2, &[(2, 1, 4)], &[(2, 1, 4)]),
+        (7, 1, &[(2, 1, 4)], &[(2, 1, 4)]),
+    ];
+    let depthwise = |rows| tiles([rows, &[], &[]], half);
+    (depthwise(RAGGED).map(|tile| WindowTile { ragged: true, ..tile }))
+        .chain(depthwise(EVEN_MULTIPLIER).map(|tile| WindowTile { spread: 1, ..tile }))
+        .chain(depthwise(ANY_MULTIPLIER).map(|tile| WindowTile { spread: 2, ..tile }))
 }
+
+const POOL_BLOCKS: &[Row] = &[
+    (2, 2, &[(4, 1, 1)], &[(8, 1, 1)]),
+    (3, 1, &[(4, 2, 2)], &[(8, 2, 2), (1, 8, 1)]),
+    (3, 2, &[(4, 1, 1)], &[(8, 1, 1)]),
+];
 
 tiled_kernel! {
     /// Loads a whole block of inputs at once.
@@ -204,18 +245,9 @@ tiled_kernel! {
             (5, 2, &[(2, 1, 1)], &[(2, 1, 1), (2, 4, 2)]),
             (7, 1, &[(1, 2, 4)], &[(2, 2, 4)]),
         ],
-        &[
-            (2, 2, &[(4, 1, 1)], &[(8, 1, 1)]),
-            (3, 1, &[(4, 2, 2)], &[(8, 2, 2)]),
-            (3, 2, &[(4, 1, 1)], &[(8, 1, 1)]),
-        ],
-        &[
-            (2, 2, &[(4, 1, 1)], &[(8, 1, 1)]),
-            (3, 1, &[(4, 2, 2)], &[(8, 2, 2)]),
-            (3, 2, &[(4, 1, 1)], &[(8, 1, 1)]),
-        ],
-    ],
-    ragged: &[]
+        POOL_BLOCKS,
+        POOL_BLOCKS,
+    ]
 }
 
 const POOL_CHUNKS: &[Row] = &[
@@ -223,6 +255,7 @@ const POOL_CHUNKS: &[Row] = &[
     (4, 1, &[(4, 1, 4)], &[(8, 1, 4)]),
     (8, 1, &[(2, 4, 8), (1, 4, 8)], &[(4, 4, 8), (1, 4, 8)]),
     (4, 2, &[(4, 2, 2), (1, 4, 2)], &[(8, 2, 2), (1, 4, 2)]),
+    (8, 2, &[], &[(4, 1, 8)]),
     (3, 3, &[(4, 1, 2), (1, 4, 2)], &[(8, 1, 2), (1, 4, 2)]),
     (4, 4, &[(4, 1, 2), (1, 4, 2)], &[(8, 1, 2), (1, 4, 2)]),
 ];
@@ -244,8 +277,7 @@ tiled_kernel! {
         ],
         POOL_CHUNKS,
         POOL_CHUNKS,
-    ],
-    ragged: &[]
+    ]
 }
 
 kernel_constants! {

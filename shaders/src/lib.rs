@@ -48,10 +48,11 @@ mod tests {
         assert!(Module::layout_probe().is_some());
         for variant in mnn_kernels::catalogue() {
             for cooperative_matrix in [false, true] {
-                let module =
-                    Module::find(&variant, Features { storage_16bit: true, cooperative_matrix });
+                let direct = cooperative_matrix;
+                let features = Features { storage_16bit: true, direct, cooperative_matrix };
+                let module = Module::find(&variant, features);
                 let runs = !variant.storage.image
-                    && !variant.needs_tf32()
+                    && !variant.needs_sm80
                     && (!variant.matrix_units || cooperative_matrix);
                 let header = module.map(|module| module.words()[..2].to_vec());
                 assert_eq!(header, runs.then(|| vec![0x0723_0203, 0x1_0300]), "{}", variant.name());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use mnn_core::DataType;
-use mnn_kernels::Storage;
+use mnn_kernels::{Storage, Variant};
 
 use crate::setting::Setting;
 use crate::{Check, nodes};
@@ -24,8 +24,11 @@ fn every_variant_is_forced(setting: &Setting) -> Result<()> {
     let storage = Storage { half: setting.float() == DataType::F16, image: setting.images };
     let mut variants = mnn_kernels::catalogue();
     variants.retain(|variant| variant.storage == storage);
-    let has_matrix_units = variants.iter().any(|v| v.matrix_units && forced.contains(v.name()));
-    variants.retain(|variant| has_matrix_units || !variant.matrix_units);
+    // A device has all the variants that need one kind of hardware, or none of them.
+    for needs in [|v: &Variant| v.needs_sm80, |v: &Variant| v.matrix_units] {
+        let has_it = variants.iter().any(|v| needs(v) && forced.contains(v.name()));
+        variants.retain(|variant| has_it || !needs(variant));
+    }
 
     let names = variants.iter().map(|variant| variant.name());
     let missed: Vec<&str> = names.filter(|&name| !forced.contains(name)).collect();

@@ -152,6 +152,16 @@ impl Operand {
         self.pixels().filter(|image| aligned(image.pitch) && aligned(image.offset))
     }
 
+    /// If it is `[batch, height, width, channels, repeats]` with a last stride of 0: the view of
+    /// the first four axes, and the repeats.
+    pub fn without_repeats(&self) -> Option<(Self, usize)> {
+        let (&[_, _, _, _, repeats], &[.., 0]) = (&self.dims[..], &self.strides[..]) else {
+            return None;
+        };
+        let (dims, strides) = (self.dims[..4].into(), self.strides[..4].into());
+        Some((Self { dims, strides, ..*self }, repeats))
+    }
+
     /// As [`Operand::image`], but without the alignment, and so without lanes to spare.
     pub fn pixels(&self) -> Option<Image> {
         let &[batch, height, width, channels] = self.dims.as_slice() else { return None };

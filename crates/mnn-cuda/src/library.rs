@@ -13,8 +13,12 @@ pub(crate) struct Modules {
 }
 
 impl Library for Modules {
+    fn has_slow_launches(&self) -> bool {
+        false
+    }
+
     fn kernel(&self, variant: &Variant) -> Option<Kernel> {
-        if variant.needs_tf32() && self.architecture < 80 {
+        if variant.needs_sm80 && self.architecture < 80 {
             return None;
         }
         Embedded::find(MODULES, variant.name()).map(kernel)

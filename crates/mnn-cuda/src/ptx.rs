@@ -8,10 +8,14 @@ pub(crate) const BASELINE: u32 = 75;
 /// The first architecture with programmatic dependent launch.
 pub(crate) const DEPENDENT_LAUNCH: u32 = 90;
 
+/// The only architecture with the instructions that [`ON_HOPPER`] marks.
+const HOPPER: u32 = 90;
+
 const TARGET: &str = ".target sm_75";
 const BEFORE_SM80: &str = "/*sm75*/ ";
 const FROM_SM80: &str = "//sm80 ";
 const FROM_SM90: &str = "//sm90 ";
+const ON_HOPPER: &str = "//hopper ";
 
 /// PTX without marks, such as a user's own, stays as it is: its version may not know the target.
 pub(crate) fn specialise(ptx: &str, architecture: u32, dependent_launch: bool) -> String {
@@ -20,14 +24,21 @@ pub(crate) fn specialise(ptx: &str, architecture: u32, dependent_launch: bool) -
         return ptx.to_owned();
     }
     let sm90 = dependent_launch && architecture >= DEPENDENT_LAUNCH;
+    let hopper = architecture == HOPPER;
+    let target = match (hopper, sm90) {
+        (true, _) => ".target sm_90a",
+        (false, true) => ".target sm_90",
+        (false, false) => ".target sm_80",
+    };
     let mut result = String::with_capacity(ptx.len());
     // Every line keeps its number, so the driver's messages apply to the original.
     for line in ptx.lines() {
         let code = line.trim_start();
         if let Some(options) = code.strip_prefix(TARGET) {
-            result.extend([if sm90 { ".target sm_90" } else { ".target sm_80" }, options]);
+            result.extend([target, options]);
         } else if !code.starts_with(BEFORE_SM80) {
             let enabled = code.strip_prefix(FROM_SM90).filter(|_| sm90);
+            let enabled = enabled.or(code.strip_prefix(ON_HOPPER).filter(|_| hopper));
             result.push_str(enabled.or(code.strip_prefix(FROM_SM80)).unwrap_or(line));
         }
         result.push('\n');
@@ -51,6 +62,12 @@ pub(crate) fn toolkit(ptx: &str) -> Option<i32> {
     Some(1000 * major.parse::<i32>().ok()? + 10 * minor.parse::<i32>().ok()?)
 }
 
+/// What the compiler calls an architecture, with all the instructions that `specialise` uses on it.
+#[allow(dead_code, reason = "only the build script compiles machine code")]
+pub(crate) fn machine(architecture: u32) -> String {
+    format!("sm_{architecture}{}", if architecture == HOPPER { "a" } else { "" })
+}
+
 /// The name under which the build stores a variant's machine code.
 pub(crate) fn machine_code_name(variant: &str, architecture: u32) -> String {
     format!("{variant}-sm_{architecture}")
@@ -65,23 +82,27 @@ mod tests {
     use super::*;
 
     const MARKED: &str = ".version 8.0\n.target sm_75\n\t//sm90 griddepcontrol.wait;\n\
-                          //sm80 new;\n/*sm75*/ old;\nret;\n";
+                          //sm80 new;\n/*sm75*/ old;\n//hopper own;\nret;\n";
 
     #[test]
     fn each_architecture_gets_its_own_lines() {
-        let sm80 = ".version 8.0\n.target sm_80\n\t//sm90 griddepcontrol.wait;\nnew;\n\nret;\n";
-        let sm90 = ".version 8.0\n.target sm_90\ngriddepcontrol.wait;\nnew;\n\nret;\n";
+        let text = |target: &str, wait: &str, own: &str| {
+            format!(
+                ".version 8.0\n.target {target}\n{wait}griddepcontrol.wait;\nnew;\n\n{own}own;\nret;\n"
+            )
+        };
+        let (no_wait, not_own) = ("\t//sm90 ", "//hopper ");
         for (architecture, dependent_launch, expected) in [
-            (75, true, MARKED),
-            (80, false, sm80),
-            (89, true, sm80),
-            (90, false, sm80),
-            (90, true, sm90),
-            (120, true, sm90),
+            (75, true, MARKED.into()),
+            (80, false, text("sm_80", no_wait, not_own)),
+            (89, true, text("sm_80", no_wait, not_own)),
+            (90, false, text("sm_90a", no_wait, "")),
+            (90, true, text("sm_90a", "", "")),
+            (120, true, text("sm_90", "", not_own)),
         ] {
             let specialised = specialise(MARKED, architecture, dependent_launch);
             assert_eq!(specialised, expected);
-            assert_eq!(awaits_inputs(&specialised), expected == sm90);
+            assert_eq!(awaits_inputs(&specialised), dependent_launch && architecture >= 90);
         }
     }
 

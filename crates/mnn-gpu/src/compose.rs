@@ -2,6 +2,9 @@
 
 use mnn_core_api::{Candidate, Node, Operand, Slot, StorageId};
 
+use crate::Create;
+use crate::launch::Gpu;
+
 /// The operands of a fused node, and the images that pass between its parts.
 pub(crate) struct Wiring {
     /// Indexed by the storage of an operand that [`Wiring`] hands out.
@@ -28,11 +31,19 @@ impl Wiring {
         self.outer(Slot::Scratch(self.scratch.len() - 1), &image)
     }
 
-    /// Joins the candidates of parts whose operands came from here.
-    pub fn compose(&self, name: &str, parts: Vec<(&Node, Candidate)>) -> Candidate {
-        let mut whole =
-            Candidate { name: name.into(), scratch: self.scratch.clone(), ..Candidate::default() };
-        for (node, mut part) in parts {
+    /// Joins the general candidates of parts whose operands came from here.
+    pub fn in_turn<'a>(
+        &self,
+        parts: impl Iterator<Item = (&'a Node, Create)>,
+        gpu: &Gpu,
+    ) -> Option<Candidate> {
+        let mut whole = Candidate {
+            name: "parts".into(),
+            scratch: self.scratch.clone(),
+            ..Candidate::default()
+        };
+        for (node, create) in parts {
+            let mut part = create(node, gpu)?.general();
             for binding in part.steps.iter_mut().flat_map(|step| &mut step.bindings) {
                 binding.slot = match binding.slot {
                     Slot::Input(i) => self.slots[node.inputs[i].storage.0],
@@ -45,6 +56,6 @@ impl Wiring {
             whole.scratch.extend(part.scratch);
             whole.steps.extend(part.steps);
         }
-        whole
+        Some(whole)
     }
 }

@@ -4,7 +4,7 @@
 use mnn_core_api::{Candidate, Tuning};
 
 use crate::choices::shortlist_len;
-use crate::launch::Gpu;
+use crate::launch::{Gpu, Grid};
 
 /// What a launch asks of the device.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +28,7 @@ pub(crate) struct Cost {
 const WARP: usize = 32;
 const SCHEDULERS: f64 = 4.0;
 const REGISTERS: usize = 65_536;
+const SHARED_BYTES: usize = 224 << 10;
 const RESIDENT_THREADS: usize = 2048;
 const BYTES_PER_CYCLE: f64 = 13.7;
 const LAUNCH_CYCLES: f64 = 1280.0;
@@ -43,12 +44,17 @@ const TAIL: f64 = 0.15;
 const WHOLE_WAVES: f64 = 0.25;
 const WHOLE_WARPS: f64 = 0.77;
 
+/// The registers per thread that would bound the occupancy as the grid's shared memory does.
+pub(crate) fn registers_for_shared(grid: &Grid) -> usize {
+    grid.shared_bytes * REGISTERS / SHARED_BYTES / grid.group_size
+}
+
 impl Cost {
     /// The estimate, in cycles.
     pub fn cycles(&self, gpu: &Gpu) -> f64 {
         let units = gpu.target.limits.compute_units.max(1) as f64;
         let groups = self.threads.div_ceil(self.group_size) as f64 / units;
-        let resident_threads = RESIDENT_THREADS.min(REGISTERS / self.registers.clamp(24, 255));
+        let resident_threads = RESIDENT_THREADS.min(REGISTERS / self.registers.max(24));
         let resident = (resident_threads / self.group_size).max(1) as f64;
         let blend =
             |whole: f64, exact: f64, share: f64| share * whole.ceil() + (1.0 - share) * exact;

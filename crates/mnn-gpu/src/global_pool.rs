@@ -23,6 +23,7 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
         lanes: problem.lanes,
         widest: 1,
         run: LONGEST_RUN,
+        shortest_run: 1,
     })?;
     Some(choices(general, move |tuning| problem.candidates(tuning)))
 }
@@ -50,6 +51,8 @@ struct Launch {
     widest: usize,
     /// The most pixels per thread.
     run: usize,
+    /// The fewest, in a plane that has so many. Threads that are left over take other images.
+    shortest_run: usize,
 }
 
 /// How a launch divides one image.
@@ -59,6 +62,14 @@ struct Division {
     blocks: usize,
     slots: usize,
     parts: usize,
+    /// Images per group.
+    items: usize,
+}
+
+impl Division {
+    const fn groups(&self, image: &Image) -> usize {
+        image.batch.div_ceil(self.items) * self.blocks * self.parts
+    }
 }
 
 impl Launch {
@@ -66,8 +77,9 @@ impl Launch {
         let (vectors, pixels) = (image.channels.div_ceil(self.lanes), image.height * image.width);
         let blocks = vectors.div_ceil(self.widest);
         let width = vectors.div_ceil(blocks);
-        let slots = (self.threads / width).min(pixels);
-        Division { width, blocks, slots, parts: pixels.div_ceil(slots * self.run) }
+        let slots = (self.threads / width).min(pixels.div_ceil(self.shortest_run));
+        let items = (self.threads / (width * slots)).min(image.batch);
+        Division { width, blocks, slots, parts: pixels.div_ceil(slots * self.run), items }
     }
 }
 
@@ -102,8 +114,11 @@ impl Problem {
         for (threads, widest) in
             [THREADS, GlobalPool::LARGE_GROUP].into_iter().flat_map(|n| widths.map(|w| (n, w)))
         {
-            for run in [LONGEST_RUN, 128, 96, 64, 48, 32, 24, 16, IN_FLIGHT, 4, 2] {
-                let launch = Launch { threads, lanes, widest, run };
+            let runs =
+                [LONGEST_RUN, 128, 96, 64, 48, 32, 24, 16, IN_FLIGHT, 4, 2].map(|run| (run, 1));
+            let shared = [IN_FLIGHT, 2 * IN_FLIGHT].map(|shortest| (LONGEST_RUN, shortest));
+            for (run, shortest_run) in runs.into_iter().chain(shared) {
+                let launch = Launch { threads, lanes, widest, run, shortest_run };
                 if launches
                     .iter()
                     .all(|other| other.divide(&self.input) != launch.divide(&self.input))
@@ -120,14 +135,14 @@ impl Problem {
     }
 
     fn cost(&self, launch: &Launch) -> Cost {
-        let Division { width, blocks, slots, parts } = launch.divide(&self.input);
+        let division @ Division { width, blocks, slots, parts, .. } = launch.divide(&self.input);
         let rounds = (self.input.height * self.input.width).div_ceil(parts * slots * IN_FLIGHT);
         let element = self.gpu.target.float.size();
         let bytes = self.input.pixels() * self.input.channels * element;
         // Device memory is read in runs of 64 bytes.
         let is_scattered = blocks > 1 && width * launch.lanes * element < 64;
         Cost {
-            threads: self.input.batch * blocks * parts * launch.threads,
+            threads: division.groups(&self.input) * launch.threads,
             group_size: launch.threads,
             instructions: 80
                 + rounds * IN_FLIGHT * (2 * launch.lanes + 5)
@@ -141,7 +156,7 @@ impl Problem {
     }
 
     fn build(&self, launch: &Launch) -> Option<Candidate> {
-        let detail = format!("width{} run{}", launch.widest, launch.run);
+        let detail = format!("width{} run{}-{}", launch.widest, launch.shortest_run, launch.run);
         let parts = launch.divide(&self.input).parts;
         if parts == 1 {
             let step =
@@ -164,6 +179,7 @@ impl Problem {
             lanes: self.lanes,
             widest: (THREADS * IN_FLIGHT / parts).clamp(1, 32),
             run: parts,
+            shortest_run: 1,
         };
         self.stage(&launch, (Slot::Scratch(0), partial), (output, &self.output))
     }
@@ -174,7 +190,7 @@ impl Problem {
         (from, src): (Slot, &Image),
         (to, dst): (Slot, &Image),
     ) -> Option<Step> {
-        let Division { width, blocks, slots, parts } = launch.divide(src);
+        let division @ Division { width, blocks, slots, parts, items } = launch.divide(src);
         let lanes = launch.lanes;
         let [from_parts, to_parts] = [from, to].map(|slot| slot == Slot::Scratch(0));
         let pixels = src.height * src.width;
@@ -183,7 +199,9 @@ impl Problem {
             width: width.into(),
             blocks: blocks.into(),
             parts: parts.into(),
-            slots: slots as i32,
+            slots: slots.into(),
+            items: items as i32,
+            batch: src.batch as i32,
             vectors: src.channels.div_ceil(lanes) as i32,
             pixels: pixels as i32,
             part_pixels: pixels.div_ceil(parts) as i32,
@@ -195,7 +213,7 @@ impl Problem {
             scale: if divides { 1.0 / (self.input.height * self.input.width) as f32 } else { 1.0 },
         };
         let grid = Grid {
-            groups: src.batch * blocks * parts,
+            groups: division.groups(src),
             group_size: launch.threads,
             shared_bytes: launch.threads * lanes * size_of::<f32>(),
         };

@@ -17,6 +17,11 @@ pub trait Library: Send + Sync {
     fn emulates_matrix_units(&self) -> bool {
         false
     }
+
+    /// Whether a launch costs far more than the microsecond that it does in a CUDA graph.
+    fn has_slow_launches(&self) -> bool {
+        true
+    }
 }
 
 /// The shared memory per thread that emulating the matrix units takes; `EXCHANGE` in `matrix.h`.
@@ -76,6 +81,11 @@ impl Gpu {
     /// See [`Library::emulates_matrix_units`].
     pub fn emulates_matrix_units(&self) -> bool {
         self.kernels.library.emulates_matrix_units()
+    }
+
+    /// See [`Library::has_slow_launches`].
+    pub fn has_slow_launches(&self) -> bool {
+        self.kernels.library.has_slow_launches()
     }
 
     /// The channels of an image with its padding. Writing them all fills whole memory sectors, which
@@ -149,10 +159,12 @@ impl Gpu {
         let bindings = slots.iter().zip(spec.buffers()).enumerate().map(bind).collect();
 
         let (groups, group_size) = (grid.groups as u32, grid.group_size as u32);
+        let shared_bytes = if S::STAGED { grid.shared_bytes as u32 } else { 0 };
         #[allow(unsafe_code)]
         // SAFETY: the kernel's interface is generated from `spec.buffers()` and `S::Params`, as
         // these bindings and bytes are, and the creators derive every size from the node's operands.
-        let dispatch = unsafe { Dispatch::new(kernel, groups, group_size, 0, params.to_bytes()) };
+        let dispatch =
+            unsafe { Dispatch::new(kernel, groups, group_size, shared_bytes, params.to_bytes()) };
         Some(Step { work: Work::Dispatch(dispatch), bindings })
     }
 }

@@ -18,6 +18,7 @@ mod fragments;
 mod global_pool;
 mod launch;
 mod resample;
+mod squeeze;
 mod strided;
 mod window;
 
@@ -39,6 +40,7 @@ const CREATORS: &[(OpKind, Create)] = &[
     (OpKind::Conv, conv::create),
     (OpKind::Deconv, conv::create),
     (OpKind::Bottleneck, bottleneck::create),
+    (OpKind::Squeeze, squeeze::create),
     (OpKind::Copy, strided::map::create),
     (OpKind::Elementwise, strided::map::create),
     (OpKind::Reduce, strided::reduce::create),

@@ -11,10 +11,11 @@ use crate::error::Check;
 
 const NVIDIA: u32 = 0x10de;
 
-/// What a shader with cooperative matrices of halves needs.
-const COOPERATIVE_EXTENSIONS: [&CStr; 4] = [
+/// What [`Features::direct`] needs, and what cooperative matrices need beyond that.
+const DIRECT_EXTENSIONS: [&CStr; 2] =
+    [khr::shader_float16_int8::NAME, khr::buffer_device_address::NAME];
+const COOPERATIVE_EXTENSIONS: [&CStr; 3] = [
     khr::cooperative_matrix::NAME,
-    khr::shader_float16_int8::NAME,
     khr::vulkan_memory_model::NAME,
     ext::subgroup_size_control::NAME,
 ];
@@ -30,12 +31,24 @@ impl Capabilities {
     pub fn of(adapter: &Adapter) -> Result<Self> {
         let storage: vk::PhysicalDevice16BitStorageFeatures<'_> = adapter.feature();
         let storage_16bit = storage.storage_buffer16_bit_access == vk::TRUE;
-        let cooperative_matrix = storage_16bit && has_nvidia_matrices(adapter)?;
-        let preserves_nan = adapter.has(khr::shader_float_controls::NAME) && {
-            let controls: vk::PhysicalDeviceFloatControlsProperties<'_> = adapter.property();
-            controls.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE
-        };
-        Ok(Self { shaders: Features { storage_16bit, cooperative_matrix }, preserves_nan })
+        let controls = adapter
+            .has(khr::shader_float_controls::NAME)
+            .then(|| adapter.property::<vk::PhysicalDeviceFloatControlsProperties<'_>>());
+        let preserves_nan =
+            controls.is_some_and(|it| it.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE);
+        let direct = storage_16bit
+            && preserves_nan
+            && controls
+                .is_some_and(|it| it.shader_signed_zero_inf_nan_preserve_float16 == vk::TRUE)
+            && DIRECT_EXTENSIONS.iter().all(|extension| adapter.has(extension))
+            && adapter.feature::<vk::PhysicalDeviceShaderFloat16Int8Features<'_>>().shader_float16
+                == vk::TRUE
+            && adapter
+                .feature::<vk::PhysicalDeviceBufferDeviceAddressFeatures<'_>>()
+                .buffer_device_address
+                == vk::TRUE;
+        let cooperative_matrix = direct && has_nvidia_matrices(adapter)?;
+        Ok(Self { shaders: Features { storage_16bit, direct, cooperative_matrix }, preserves_nan })
     }
 
     pub fn has_cooperative_matrices(self) -> bool {
@@ -54,10 +67,17 @@ impl Capabilities {
         let mut extensions = vec![khr::portability_subset::NAME, khr::shader_float_controls::NAME];
         extensions.retain(|extension| adapter.has(extension));
 
-        let mut matrices =
-            vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default().cooperative_matrix(true);
         let mut halves =
             vk::PhysicalDeviceShaderFloat16Int8Features::default().shader_float16(true);
+        let mut addresses =
+            vk::PhysicalDeviceBufferDeviceAddressFeatures::default().buffer_device_address(true);
+        if self.shaders.direct {
+            extensions.extend(DIRECT_EXTENSIONS);
+            info = info.push_next(&mut halves).push_next(&mut addresses);
+        }
+
+        let mut matrices =
+            vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default().cooperative_matrix(true);
         let mut memory_model =
             vk::PhysicalDeviceVulkanMemoryModelFeatures::default().vulkan_memory_model(true);
         let mut subgroups =
@@ -67,7 +87,7 @@ impl Capabilities {
             memory_model.vulkan_memory_model_device_scope =
                 offered.vulkan_memory_model_device_scope;
             extensions.extend(COOPERATIVE_EXTENSIONS);
-            info = info.push_next(&mut matrices).push_next(&mut halves);
+            info = info.push_next(&mut matrices);
             info = info.push_next(&mut memory_model).push_next(&mut subgroups);
         }
 

@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use ash::khr::buffer_device_address;
 use ash::prelude::VkResult;
 use ash::vk;
 use gpu_allocator::vulkan::Allocator;
@@ -34,6 +35,8 @@ pub(crate) struct Vulkan {
     pub queues: Vec<Mutex<vk::Queue>>,
     streams: AtomicUsize,
     pub clocks: Clocks,
+    /// The calls for buffer addresses, if the kernels take those.
+    pub addresses: Option<buffer_device_address::Device>,
     pub allocator: Mutex<Allocator>,
     /// Last, because the allocator frees its blocks through it.
     pub raw: Logical,
@@ -49,12 +52,15 @@ impl Vulkan {
         // SAFETY: the device was created with `count` queues of this family.
         let queue =
             |index| Mutex::new(unsafe { raw.get_device_queue(adapter.family_index, index) });
+        let direct = capabilities.shaders.direct;
         Ok(Self {
             limits: adapter.limits(capabilities),
             queues: (0..count).map(queue).collect(),
             streams: AtomicUsize::new(0),
             clocks: Clocks::new(adapter.info.software),
-            allocator: Mutex::new(memory::allocator(&adapter, &raw)?),
+            addresses: direct
+                .then(|| buffer_device_address::Device::new(&adapter.instance.raw, &raw)),
+            allocator: Mutex::new(memory::allocator(&adapter, &raw, direct)?),
             adapter,
             capabilities,
             raw,

@@ -41,7 +41,11 @@ pub fn open(index: usize) -> Result<(Arc<dyn Backend>, Registry)> {
 
 /// As [`open`], with only the shaders that every Vulkan 1.1 device can run.
 pub fn open_plain(index: usize) -> Result<(Arc<dyn Backend>, Registry)> {
-    open_with(index, |_| Features { storage_16bit: false, cooperative_matrix: false })
+    open_with(index, |_| Features {
+        storage_16bit: false,
+        direct: false,
+        cooperative_matrix: false,
+    })
 }
 
 fn open_with(index: usize, used: fn(Features) -> Features) -> Result<(Arc<dyn Backend>, Registry)> {

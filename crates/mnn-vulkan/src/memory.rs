@@ -3,6 +3,7 @@
 use std::mem;
 use std::sync::{Arc, PoisonError};
 
+use ash::khr::buffer_device_address;
 use ash::vk;
 use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
@@ -19,13 +20,17 @@ use crate::owned::Owned;
 /// Smaller buffers share blocks of this size, since a device may allow only 4,096 allocations.
 const BLOCK_BYTES: u64 = 32 << 20;
 
-pub(crate) fn allocator(adapter: &Adapter, device: &ash::Device) -> Result<Allocator> {
+pub(crate) fn allocator(
+    adapter: &Adapter,
+    device: &ash::Device,
+    buffer_device_address: bool,
+) -> Result<Allocator> {
     Allocator::new(&AllocatorCreateDesc {
         instance: adapter.instance.raw.clone(),
         device: device.clone(),
         physical_device: adapter.handle,
         debug_settings: Default::default(),
-        buffer_device_address: false,
+        buffer_device_address,
         allocation_sizes: AllocationSizes::new(BLOCK_BYTES, BLOCK_BYTES),
     })
     .check("vkGetPhysicalDeviceMemoryProperties")
@@ -49,12 +54,17 @@ pub(crate) fn unbound_buffer(
 
 pub(crate) struct DeviceBuffer {
     pub buffer: Owned<vk::Buffer>,
+    /// Where it starts for the kernels that take addresses, or 0 on a device without them.
+    pub address: u64,
     _memory: Lease,
 }
 
 impl DeviceBuffer {
     pub fn new(device: &Arc<Vulkan>, bytes: usize, usage: vk::BufferUsageFlags) -> Result<Self> {
-        let (buffer, requirements) = unbound_buffer(device, bytes, usage)?;
+        let addressed =
+            device.addresses.as_ref().map(|_| vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
+        let (buffer, requirements) =
+            unbound_buffer(device, bytes, usage | addressed.unwrap_or_default())?;
         let description = AllocationCreateDesc {
             name: "",
             requirements,
@@ -74,7 +84,12 @@ impl DeviceBuffer {
         let bound =
             unsafe { device.raw.bind_buffer_memory(*buffer, memory.memory(), memory.offset()) };
         device.check_allocation(bound, "vkBindBufferMemory", bytes)?;
-        Ok(Self { buffer, _memory: lease })
+        let info = vk::BufferDeviceAddressInfo::default().buffer(*buffer);
+        // SAFETY: the buffer is bound, and was made for this.
+        let address = |calls: &buffer_device_address::Device| unsafe {
+            calls.get_buffer_device_address(&info)
+        };
+        Ok(Self { address: device.addresses.as_ref().map_or(0, address), buffer, _memory: lease })
     }
 }
 

@@ -18,6 +18,9 @@ pub(crate) struct Pipeline {
     cache: Owned<vk::PipelineCache>,
 }
 
+/// The push constants: the number of groups, then the address of each of the first eight bindings.
+pub(crate) type Pushed = [u64; 9];
+
 /// The kind of descriptor at each binding: the buffers, then the parameter block.
 pub(crate) fn descriptor_types(buffers: usize) -> impl Iterator<Item = (u32, vk::DescriptorType)> {
     let storage = std::iter::repeat_n(vk::DescriptorType::STORAGE_BUFFER, buffers);
@@ -99,10 +102,10 @@ fn layouts(
     // SAFETY: the layout is new, and lives as long as its pipeline.
     let set = unsafe { Owned::new(device, device.raw.create_descriptor_set_layout(&info, None))? };
 
-    let (sets, group_count) = ([*set], [vk::PushConstantRange { stage_flags, offset: 0, size: 4 }]);
-    let info = vk::PipelineLayoutCreateInfo::default()
-        .set_layouts(&sets)
-        .push_constant_ranges(&group_count);
+    let size = size_of::<Pushed>() as u32;
+    let (sets, pushed) = ([*set], [vk::PushConstantRange { stage_flags, offset: 0, size }]);
+    let info =
+        vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&pushed);
     // SAFETY: as above.
     Ok((set, unsafe { Owned::new(device, device.raw.create_pipeline_layout(&info, None))? }))
 }

@@ -12,7 +12,7 @@ use crate::device::Vulkan;
 use crate::error::Check;
 use crate::memory::DeviceBuffer;
 use crate::owned::Owned;
-use crate::pipeline::descriptor_types;
+use crate::pipeline::{Pushed, descriptor_types};
 
 /// The largest uniform block that every device takes.
 const MAX_PARAMS_BYTES: usize = 16 << 10;
@@ -71,10 +71,16 @@ impl Recording {
                     let earlier = if level[0].0 == 0 { User::Queue } else { User::Kernels };
                     barrier(raw, commands, earlier, User::Kernels);
                     for &(_, launch, set, [x, y]) in level {
-                        let (layout, groups) = (*launch.program.layout, launch.dispatch.groups());
+                        let (layout, pushed) = (*launch.program.layout, pushed(launch));
                         raw.cmd_bind_pipeline(commands, point, *launch.program.pipeline);
                         raw.cmd_bind_descriptor_sets(commands, point, layout, 0, &[set], &[]);
-                        raw.cmd_push_constants(commands, layout, stage, 0, &groups.to_ne_bytes());
+                        raw.cmd_push_constants(
+                            commands,
+                            layout,
+                            stage,
+                            0,
+                            bytemuck::bytes_of(&pushed),
+                        );
                         raw.cmd_dispatch(commands, x, y, 1);
                     }
                 }
@@ -82,6 +88,15 @@ impl Recording {
         }
         Ok((Self { commands, _descriptors: descriptors, params }, bytes))
     }
+}
+
+fn pushed(launch: &Launch<'_, Vulkan>) -> Pushed {
+    let mut pushed = Pushed::default();
+    pushed[0] = bytemuck::cast([launch.dispatch.groups(), 0]);
+    for (address, (range, _)) in pushed[1..].iter_mut().zip(&launch.bindings) {
+        *address = range.memory.address + range.offset as u64;
+    }
+    pushed
 }
 
 /// The length of the longest chain that each launch waits for. Launches of one level are

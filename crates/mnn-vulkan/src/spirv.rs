@@ -10,6 +10,7 @@ const OP_EXECUTION_MODE: u32 = 16;
 const OP_CAPABILITY: u32 = 17;
 
 const MODE_PRESERVE: u32 = 4461;
+const CAPABILITY_FLOAT16: u32 = 9;
 const CAPABILITY_PRESERVE: u32 = 4466;
 const CAPABILITY_COOPERATIVE_MATRIX: u32 = 6022;
 
@@ -18,11 +19,15 @@ pub(crate) fn has_header(module: &[u32]) -> bool {
 }
 
 pub(crate) fn uses_cooperative_matrices(module: &[u32]) -> bool {
-    let declaration = instruction(OP_CAPABILITY, &[CAPABILITY_COOPERATIVE_MATRIX]);
+    declares(module, CAPABILITY_COOPERATIVE_MATRIX)
+}
+
+fn declares(module: &[u32], capability: u32) -> bool {
+    let declaration = instruction(OP_CAPABILITY, &[capability]);
     starts(module).any(|start| module[start..].starts_with(&declaration))
 }
 
-/// Forbids the compiler to assume that f32 values are finite. This saves building every shader
+/// Forbids the compiler to assume that floats are finite. This saves building every shader
 /// twice, for devices with and without `VK_KHR_shader_float_controls`.
 pub(crate) fn preserve_nan(module: &mut Vec<u32>) {
     let opcode = |start: &usize| module[*start] & 0xffff;
@@ -31,7 +36,9 @@ pub(crate) fn preserve_nan(module: &mut Vec<u32>) {
     let (Some(declarations), Some(modes)) = (after_capabilities, first_mode) else { return };
 
     let entry_point = module[modes + 1];
-    module.splice(modes..modes, instruction(OP_EXECUTION_MODE, &[entry_point, MODE_PRESERVE, 32]));
+    let widths: &[u32] = if declares(module, CAPABILITY_FLOAT16) { &[16, 32] } else { &[32] };
+    let mode = |&width: &u32| instruction(OP_EXECUTION_MODE, &[entry_point, MODE_PRESERVE, width]);
+    module.splice(modes..modes, widths.iter().flat_map(mode));
     let name = b"SPV_KHR_float_controls\0\0".as_chunks().0.iter().copied().map(u32::from_le_bytes);
     let capability = instruction(OP_CAPABILITY, &[CAPABILITY_PRESERVE]);
     let extension = instruction(OP_EXTENSION, &name.collect::<Vec<_>>());

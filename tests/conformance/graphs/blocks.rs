@@ -8,10 +8,11 @@ use crate::nodes::ACTIVATIONS;
 
 pub type Block = fn(&mut Net, &Map) -> Map;
 
-pub const BLOCKS: [(&str, Block); 10] = [
+pub const BLOCKS: [(&str, Block); 11] = [
     ("inverted-residual", |net, x| inverted_residual(net, x, false)),
     ("squeeze-and-excite", |net, x| inverted_residual(net, x, true)),
     ("separable", separable),
+    ("multiplier", multiplier),
     ("basic-residual", basic_residual),
     ("large-kernel", large_kernel),
     ("inception", inception),
@@ -95,6 +96,17 @@ fn separable(net: &mut Net, x: &Map) -> Map {
     let (stride, channels) = (net.pick(&[1, 2]), net.pick(&WIDTHS));
     let filtered = depthwise(net, x, stride);
     pointwise(net, &filtered, channels)
+}
+
+/// From as few channels as a photo has, which the planner then stores without padding.
+fn multiplier(net: &mut Net, x: &Map) -> Map {
+    let (few, times) = (net.pick(&[2, 3, 8]), net.pick(&[2, 3, 8]));
+    let (size, stride) = net.pick(&[(3, 1), (3, 2), (5, 2), (3, 3)]);
+    let source = net.channel_slice(x, 1, few.min(x.channels() - 1));
+    let filtered = net.multiplied(&source, times, size, stride);
+    let filtered = activation(net, &filtered);
+    let channels = net.pick(&WIDTHS);
+    net.pointwise(&filtered, channels)
 }
 
 fn basic_residual(net: &mut Net, x: &Map) -> Map {

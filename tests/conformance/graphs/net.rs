@@ -106,7 +106,13 @@ impl Net {
         self.filter(x, centred(size, stride), None, false, x.strided(stride, x.channels()))
     }
 
-    /// The same, with the padding as an op of its own, as models from TensorFlow have it.
+    /// A depthwise convolution with `multiplier` outputs per channel.
+    pub fn multiplied(&mut self, x: &Map, multiplier: usize, size: usize, stride: usize) -> Map {
+        let dims = x.strided(stride, multiplier * x.channels());
+        self.filter(x, centred(size, stride), Some(x.channels()), false, dims)
+    }
+
+    /// A depthwise convolution with the padding as an op of its own, as models from TensorFlow have it.
     pub fn padded_depthwise(&mut self, x: &Map, size: usize, stride: usize) -> Map {
         let (pad, dims) = (size / 2, &x.values.dims);
         let values =

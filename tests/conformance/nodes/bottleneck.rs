@@ -1,6 +1,6 @@
-//! Cases of a depthwise convolution fused with its pointwise neighbours.
+//! Cases of the fused parts of an inverted-residual block.
 
-use mnn_core::op::{Activation, Bottleneck, Conv, Epilogue, Filter, Op, Window};
+use mnn_core::op::{Activation, Bottleneck, Conv, Epilogue, Filter, Op, Squeeze, Window};
 
 use super::case::{Case, Generator};
 use super::convolution::{ACTIVATIONS, weights};
@@ -113,6 +113,36 @@ pub fn extremes(g: &mut Generator) -> Vec<Case> {
         for (narrow, projected) in [(Some(24), None), (None, Some(16)), (Some(16), Some(24))] {
             cases.push(Block { geometry, narrow, wide: 72, projected }.case(g));
         }
+    }
+    cases
+}
+
+/// A global average with one layer or two after it.
+pub fn squeezes(g: &mut Generator) -> Vec<Case> {
+    let shapes = [
+        ([1, 1, 1, 16], Some(8), 16),
+        ([1, 7, 7, 288], Some(72), 288),
+        ([2, 14, 13, 96], Some(4), 96),
+        ([2, 1, 1, 1152], Some(20), 1152),
+        ([2, 5, 3, 35], Some(11), 67),
+        ([1, 9, 9, 3], Some(1), 3),
+        ([1, 3, 3, 130], None, 1001),
+        ([2, 2, 1, 17], None, 5),
+    ];
+    let mut cases = Vec::new();
+    for ((dims, hidden, outs), special) in
+        shapes.into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
+        let last = layer(g, Window::POINT, [hidden.unwrap_or(dims[3]), outs], 1);
+        let hidden = hidden.map(|hidden| layer(g, Window::POINT, [dims[3], hidden], 1));
+        let values = g.values(&dims, [-1.0, 3.0]);
+        let (input, output) = (g.image(values), g.image_output(&[dims[0], 1, 1, outs]));
+        g.special = special;
+        cases.push(g.case(
+            Op::Squeeze(Box::new(Squeeze { hidden, last })),
+            vec![input],
+            vec![output],
+        ));
     }
     cases
 }

@@ -181,6 +181,14 @@ impl Placed {
         self
     }
 
+    /// Adds a last axis that repeats each element.
+    pub fn repeated(mut self, repeats: usize) -> Self {
+        self.operand.dims.push(repeats);
+        self.operand.strides.push(0);
+        self.values.iter_mut().for_each(|values| values.dims.push(1));
+        Self { layout: Layout::Scattered, ..self }
+    }
+
     /// Every element, or zeros if there are no values.
     fn elements(&self) -> Array {
         Array::from_fn(&self.operand.dims, |i| {
@@ -235,7 +243,7 @@ impl Case {
     /// Whether the node is a fusion or has an unusual layout, which a creator is free to decline.
     pub fn is_optional(&self) -> bool {
         match &self.node.op {
-            Op::Bottleneck(_) => true,
+            Op::Bottleneck(_) | Op::Squeeze(_) => true,
             Op::Conv(conv) if conv.gated || conv.epilogue.residual => true,
             _ => {
                 self.takes_images()
@@ -256,8 +264,11 @@ impl Case {
     }
 
     fn takes_images(&self) -> bool {
-        use Op::{Bottleneck, Conv, GlobalPool, Pool, Resample};
-        matches!(self.node.op, Conv(_) | Bottleneck(_) | Pool(_) | GlobalPool(_) | Resample(_))
+        use Op::{Bottleneck, Conv, GlobalPool, Pool, Resample, Squeeze};
+        matches!(
+            self.node.op,
+            Conv(_) | Bottleneck(_) | Squeeze(_) | Pool(_) | GlobalPool(_) | Resample(_)
+        )
     }
 
     /// Runs the reference.

@@ -41,6 +41,8 @@ struct Layer {
     residual: bool,
     /// The layout of an input that is not an image.
     stem: Option<Layout>,
+    /// How often the input repeats each of its channels.
+    multiplier: usize,
     /// The range of the input's values.
     range: [f64; 2],
 }
@@ -62,6 +64,7 @@ impl Layer {
             gated: false,
             residual: false,
             stem: None,
+            multiplier: 1,
             range: [-2.0, 2.0],
         }
     }
@@ -86,9 +89,13 @@ impl Layer {
         let Self { geometry, channels: [ins, outs], groups, gated, residual, .. } = self;
         let Geometry { window, transposed, .. } = geometry;
         let (input, output) = (geometry.input_dims(ins), geometry.output_dims(outs));
-        let values = g.values(&input, self.range);
+        let values = g.values(&geometry.input_dims(ins / self.multiplier), self.range);
         let mut inputs = vec![match self.stem {
             Some(layout) => g.input(values, DataType::F32, layout),
+            None if self.multiplier > 1 => {
+                let layout = g.pick(&[Layout::Image, Layout::Slice, Layout::Unaligned]);
+                g.input(values, g.float, layout).repeated(self.multiplier)
+            }
             None => g.image(values),
         }];
 
@@ -217,6 +224,32 @@ pub fn depthwise_unaligned(g: &mut Generator) -> Vec<Case> {
     let mut all = cases(g, Layer::depthwise, geometries);
     all.extend(features(g, Layer::depthwise, false));
     all
+}
+
+pub fn depthwise_multipliers(g: &mut Generator) -> Vec<Case> {
+    let forms = [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1)];
+    let windows = forms.map(|(size, stride)| square(size, stride)).into_iter();
+    let mut cases = Vec::new();
+    for geometry in Geometry::around(g, windows.chain(dilated_windows().take(1))) {
+        for multiplier in [g.pick(&[2, 4, 8]), g.pick(&[3, 5])] {
+            let channels = multiplier * g.pick(&[1, 3, 8, 13]);
+            let layer = Layer::new(g, geometry, [channels; 2], channels);
+            let runtime_weights = g.rng.u8(..4) == 0;
+            cases.push(Layer { multiplier, runtime_weights, ..layer }.case(g));
+        }
+    }
+    cases
+}
+
+/// Batches that fill more than one span and one row of cells, where kernels lay images on a sheet.
+pub fn depthwise_batches(g: &mut Generator) -> Vec<Case> {
+    let windows = [square(5, 1), square(7, 1), Window { dilation: [2, 3], ..square(5, 1) }];
+    let geometries = Geometry::around(g, windows);
+    let mut case = |geometry: Geometry| {
+        let (geometry, channels) = (geometry.within(150).batched(23), g.pick(&[12, 40]));
+        Layer { geometry, ..Layer::new(g, geometry, [channels; 2], channels) }.case(g)
+    };
+    geometries.into_iter().map(&mut case).collect()
 }
 
 pub fn depthwise_lines(g: &mut Generator) -> Vec<Case> {

@@ -54,7 +54,20 @@ impl Geometry {
 
     /// A sample of the squares and the lines.
     pub fn assorted(g: &mut Generator) -> Vec<Self> {
-        let forms = [(2, 2), (3, 1), (3, 2), (3, 3), (4, 4), (5, 1), (7, 1), (13, 1)];
+        let forms = [
+            (2, 2),
+            (3, 1),
+            (3, 2),
+            (3, 3),
+            (4, 4),
+            (5, 1),
+            (5, 2),
+            (5, 3),
+            (7, 1),
+            (7, 2),
+            (9, 1),
+            (13, 1),
+        ];
         let squares = forms.map(|(size, stride)| square(size, stride));
         Self::around(g, squares.into_iter().chain([2, 9].into_iter().flat_map(line)))
     }
@@ -93,6 +106,10 @@ impl Geometry {
     /// The same window with input and output exchanged. The spare pixels become output padding.
     pub fn transposed(self) -> Self {
         Self { transposed: true, ..self }
+    }
+
+    pub fn batched(self, batch: usize) -> Self {
+        Self { batch, ..self }
     }
 
     /// Shrinks the image until the output has at most `pixels` pixels, or is as small as can be.

@@ -51,12 +51,15 @@ const IMAGE_GROUPS: [(&str, Generate); 11] = [
     ("pool/global", pooling::global),
 ];
 
-const BUFFER_GROUPS: [(&str, Generate); 33] = [
+const BUFFER_GROUPS: [(&str, Generate); 36] = [
     ("depthwise/unaligned", convolution::depthwise_unaligned),
+    ("depthwise/multipliers", convolution::depthwise_multipliers),
+    ("depthwise/batches", convolution::depthwise_batches),
     ("pool/unaligned", pooling::unaligned),
     ("bottleneck/expanding", bottleneck::expanding),
     ("bottleneck/projecting", bottleneck::projecting),
     ("bottleneck/extremes", bottleneck::extremes),
+    ("bottleneck/squeezes", bottleneck::squeezes),
     ("conv/pointwise", convolution::pointwise),
     ("conv/windows", convolution::dense_windows),
     ("conv/stems", convolution::stems),

@@ -5,7 +5,7 @@ mod scalar;
 mod windows;
 
 use mnn_core::DataType;
-use mnn_core::op::Op;
+use mnn_core::op::{Op, PoolKind};
 
 pub use self::scalar::activate;
 pub use self::windows::{convolve, global_pool, pool};
@@ -18,6 +18,11 @@ pub fn evaluate(op: &Op, inputs: &[&Array], dtypes: &[DataType], before: &Array)
     vec![match op {
         Op::Conv(conv) => convolve(conv, inputs, dims),
         Op::Bottleneck(block) => return windows::bottleneck(block, inputs, dims).into(),
+        Op::Squeeze(block) => {
+            block.layers().fold(global_pool(PoolKind::Average, input), |means, conv| {
+                convolve(conv, &[&means], &[dims[0], 1, 1, conv.out_channels])
+            })
+        }
         Op::Pool(window) => return pool(window, input, dims).into(),
         Op::GlobalPool(kind) => global_pool(*kind, input),
         Op::Copy => input.clone(),

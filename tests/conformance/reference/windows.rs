@@ -29,6 +29,9 @@ pub fn convolve(conv: &Conv, inputs: &[&Array], dims: &[usize]) -> Array {
             (inputs[1].values.clone(), bias.unwrap_or(vec![0.0; conv.out_channels]))
         }
     };
+    // Repeats of a channel come as a fifth axis.
+    let dims_in = [&image.dims[..3], &[conv.in_channels]].concat();
+    let image = &Array { dims: dims_in, values: image.values.clone() };
     let image = match optional(positions.gate) {
         Some(gate) => &Array::from_fn(&image.dims, |index| image.at(index) * gate.at(index)),
         None => image,

@@ -7,7 +7,9 @@ use crate::Weights;
 ///
 /// The node's inputs are the image, then those that [`Conv::inputs`] locates. As a fusion, the
 /// planner may also offer a dense convolution of at most four input channels whose input is any
-/// `[batch, height, width, channels]` view. A creator may decline that, a gate or a residual.
+/// `[batch, height, width, channels]` view, and a depthwise one whose input
+/// [repeats its channels](crate::Operand::without_repeats). A creator may decline those, a gate or a
+/// residual.
 #[derive(Clone, Debug)]
 pub struct Conv {
     /// The window.
@@ -105,4 +107,24 @@ pub struct Bottleneck {
     /// Whether a second output gets the mean of each plane of the first, as
     /// [`Op::GlobalPool`](super::Op::GlobalPool) makes it. Never together with `project`.
     pub pooled: bool,
+}
+
+/// The mean of each plane of an image, passed through dense 1×1 convolutions: the gate of a
+/// squeeze-and-excitation block, or a classifier.
+///
+/// The convolutions have constant filters, and neither a gate nor a residual. Any creator may decline
+/// this op.
+#[derive(Clone, Debug)]
+pub struct Squeeze {
+    /// The first of two layers.
+    pub hidden: Option<Conv>,
+    /// The layer that makes the output, an image of one pixel per batch item.
+    pub last: Conv,
+}
+
+impl Squeeze {
+    /// The one or two layers, in order.
+    pub fn layers(&self) -> impl Iterator<Item = &Conv> {
+        self.hidden.iter().chain([&self.last])
+    }
 }

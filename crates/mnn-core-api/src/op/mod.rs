@@ -18,7 +18,7 @@ mod window;
 
 use std::sync::Arc;
 
-pub use conv::{Bottleneck, Conv, ConvInputs, Epilogue, Filter};
+pub use conv::{Bottleneck, Conv, ConvInputs, Epilogue, Filter, Squeeze};
 pub use custom::{Attribute, Custom, DetectionPostProcess};
 pub use elementwise::{Activation, Argument, BinaryOp, Chain, Scalar, Stage, UnaryOp};
 pub use rows::{CumSum, Normalize, Reduce, Reduction, TopK};
@@ -51,6 +51,8 @@ pub enum Op {
     Conv(Conv),
     /// Several convolutions whose intermediate images stay on the chip.
     Bottleneck(Box<Bottleneck>),
+    /// A global average and the small layers after it.
+    Squeeze(Box<Squeeze>),
     /// Pooling of an image over a sliding window.
     Pool(Pool),
     /// The maximum or mean of each plane of an image, as an image of one pixel per batch item.
@@ -104,6 +106,7 @@ pub enum OpKind {
     /// The transpose of that.
     Deconv,
     Bottleneck,
+    Squeeze,
     Pool,
     GlobalPool,
     Copy,
@@ -134,6 +137,7 @@ impl Node {
                 (false, true) => OpKind::Deconv,
             },
             Op::Bottleneck(_) => OpKind::Bottleneck,
+            Op::Squeeze(_) => OpKind::Squeeze,
             Op::Pool(_) => OpKind::Pool,
             Op::GlobalPool(_) => OpKind::GlobalPool,
             Op::Copy => OpKind::Copy,

@@ -57,7 +57,7 @@ fn plain_conv(node: &Node) -> Option<&Conv> {
     }
 }
 
-fn pointwise(node: &Node) -> Option<&Conv> {
+pub(super) fn pointwise(node: &Node) -> Option<&Conv> {
     let same_pixels = || node.inputs[0].dims[..3] == node.outputs[0].dims[..3];
     plain_conv(node)
         .filter(|conv| conv.window == Window::POINT && conv.groups == 1 && same_pixels())

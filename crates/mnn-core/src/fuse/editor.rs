@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mnn_core_api::{Node, Op, Operand, Registry, StorageId, Target};
 
-use super::{Judge, padding};
+use super::{Judge, multiplier, padding, stem};
 use crate::program::{Program, Storage};
 
 /// The most nodes that become one. It bounds fused names and the nesting of folded weights.
@@ -165,7 +165,8 @@ impl<'a> Editor<'a> {
         match &node.op {
             Op::Conv(conv) => {
                 let extras = [conv.inputs().gate, conv.inputs().residual];
-                (is_image(&node.inputs[0]) || super::stem::is_stem(conv))
+                let repeats = conv.is_depthwise() && multiplier::repeats_image(&node.inputs[0]);
+                (is_image(&node.inputs[0]) || stem::is_stem(conv) || repeats)
                     && extras.into_iter().flatten().all(|input| is_image(&node.inputs[input]))
                     && is_image(&node.outputs[0])
             }

@@ -12,9 +12,11 @@ mod editor;
 mod epilogue;
 mod form;
 mod gate;
+mod multiplier;
 mod padding;
 mod pipe;
 mod scale_shift;
+mod squeeze;
 mod stem;
 
 use editor::Editor;
@@ -41,12 +43,15 @@ const SWEEPS: &[Sweep] = &[
     Sweep::Backward(activations::recognise),
     Sweep::Backward(dead_code::remove),
     Sweep::Forward(&[scale_shift::fold, epilogue::absorb, gate::absorb]),
+    Sweep::Forward(&[multiplier::read_source]),
     Sweep::Forward(&[chains::merge, stem::read_source]),
     // Backward, so that the parts of nested concatenations move only once.
     Sweep::Backward(copies::write_in_place),
     // Last, so that the nodes that are timed are those that will run.
     Sweep::Forward(&[padding::remove]),
     Sweep::Forward(&[bottleneck::expand, bottleneck::project]),
+    Sweep::Forward(&[squeeze::pair]),
+    Sweep::Forward(&[squeeze::pool]),
 ];
 
 /// Drops the nodes that no output needs, and if `fusion` is on, applies every rule.

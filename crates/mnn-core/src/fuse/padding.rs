@@ -19,12 +19,15 @@ pub(super) fn is_optional(node: &Node, view: &Operand) -> bool {
 
 pub(super) fn remove(editor: &mut Editor<'_>, index: usize) -> Option<()> {
     let node = editor.node(index)?;
-    let padded = [&node.inputs[0], &node.outputs[0]].into_iter().find(|view| {
-        is_optional(node, view)
-            && views::same(view, &Operand::padded(view.storage, view.dtype, &view.dims))
-            && view.dims[..3] != [1; 3]
-            && view.storage_bytes() == editor.storage(view.storage).bytes
-    })?;
+    let distinct = node.inputs[0].without_repeats().map(|(distinct, _)| distinct);
+    let padded = [distinct.as_ref().unwrap_or(&node.inputs[0]), &node.outputs[0]]
+        .into_iter()
+        .find(|view| {
+            is_optional(node, view)
+                && views::same(view, &Operand::padded(view.storage, view.dtype, &view.dims))
+                && view.dims[..3] != [1; 3]
+                && view.storage_bytes() == editor.storage(view.storage).bytes
+        })?;
     let users = editor.users(padded.storage);
     (!users.external && !users.writers.is_empty()).then_some(())?;
 

@@ -178,10 +178,11 @@ impl Builder {
     /// ordinary depthwise convolution.
     fn repeat_channels(&mut self, source: &Operand, channels: usize) -> Result<Operand> {
         let [batch, height, width, distinct] = array::from_fn(|axis| source.dims[axis]);
+        let source = self.image(source, [batch, height, width])?;
         if channels == distinct {
-            return self.image(source, [batch, height, width]);
+            return Ok(source);
         }
-        let repeated = self.floats(source)?.repeated(4, channels / distinct);
+        let repeated = source.repeated(4, channels / distinct);
         let image = self.new_image([batch, height, width, channels])?;
         let target = self.reshape(&image, &repeated.dims)?;
         self.copy(&repeated, &target)?;

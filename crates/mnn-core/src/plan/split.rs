@@ -60,6 +60,7 @@ fn independent_axes(node: &Node) -> usize {
         Op::MatMul => rank.saturating_sub(2),
         Op::Conv(_)
         | Op::Bottleneck(_)
+        | Op::Squeeze(_)
         | Op::Pool(_)
         | Op::GlobalPool(_)
         | Op::Resample(_)

@@ -32,6 +32,10 @@ pub(crate) fn multiply_adds(node: &Node) -> u64 {
                 + narrow(&block.project, output);
             (per_wide_channel, block.depthwise.in_channels)
         }
+        Op::Squeeze(block) => {
+            let weights = block.layers().map(|conv| conv.in_channels * conv.out_channels);
+            (node.outputs[0].dims[0], weights.sum())
+        }
         Op::MatMul => (node.outputs[0].len(), node.inputs[0].dims.last().copied().unwrap_or(1)),
         _ => (0, 0),
     };

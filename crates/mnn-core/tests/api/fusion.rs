@@ -1,6 +1,7 @@
 //! Fusion finds what it should, and never changes an answer.
 
 use std::f32::consts::{FRAC_2_PI, SQRT_2};
+use std::sync::{Arc, Mutex};
 
 use mnn_core::backend::Target;
 use mnn_core::graph::{Convolution, Operator, Split};
@@ -184,6 +185,38 @@ fn a_device_that_declines_a_fusion_gets_its_parts() {
     });
     let kinds = fused_on(&mock.open().0, &block());
     assert_eq!(kinds.iter().filter(|&kind| *kind == OpKind::Elementwise).count(), 2);
+}
+
+/// The nodes of one kind that the planner offers to a device.
+fn offers(kind: OpKind, model: &Model) -> Vec<Node> {
+    let (mut mock, offers) = (Mock::new(), Arc::new(Mutex::new(Vec::new())));
+    let seen = Arc::clone(&offers);
+    mock.registry.register(kind, move |node: &Node, _: &Target| {
+        seen.lock().unwrap().push(node.clone());
+        None
+    });
+    fused_on(&mock.open().0, model);
+    offers.lock().unwrap().clone()
+}
+
+#[test]
+fn a_channel_multiplier_is_offered_without_its_copy() {
+    let (mut net, x) = Net::new(0, &DIMS);
+    let y = net.layer(x, Convolution { groups: Some(3), ..same(3) }, 3, 12);
+    let offers = offers(OpKind::Depthwise, &net.model(&[y]));
+    let repeats = |node: &Node| Some(node.inputs[0].without_repeats()?.1);
+    assert_eq!(offers.iter().find_map(repeats), Some(4));
+}
+
+#[test]
+fn the_layers_after_an_average_are_offered_together_and_with_it() {
+    let (mut net, x) = Net::new(0, &DIMS);
+    let means = net.global_pool(x, PoolKind::Average);
+    let hidden = net.dense(means, 1, 3, 8);
+    let logits = net.dense(hidden, 1, 8, 5);
+    let channels_and_width = |node: &Node| (node.outputs[0].dims[3], node.inputs[0].dims[2]);
+    let offers = offers(OpKind::Squeeze, &net.model(&[logits]));
+    assert_eq!(offers.iter().map(channels_and_width).collect::<Vec<_>>(), [(5, 1), (8, DIMS[3])]);
 }
 
 /// Layers that read any earlier tensors, with a few of the tensors as outputs.

@@ -13,7 +13,7 @@ use walk::Walk;
 pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
     let Op::Bottleneck(block) = &node.op else { return None };
     // The fused kernel reads buffers, and a session that asks for images should get them.
-    if !gpu.half() || gpu.target.prefer_images {
+    if gpu.target.prefer_images {
         return None;
     }
     let parts = Parts::new(node, block);

@@ -60,7 +60,6 @@ impl Parts {
             (self.pool.as_ref(), global_pool::create),
         ];
         let present = parts.into_iter().filter_map(|(node, create)| Some((node?, create)));
-        let candidates = present.map(|(node, create)| Some((node, create(node, gpu)?.general())));
-        Some(self.wiring.compose("parts", candidates.collect::<Option<_>>()?))
+        self.wiring.in_turn(present, gpu)
     }
 }

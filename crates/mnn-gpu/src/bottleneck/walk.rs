@@ -13,11 +13,8 @@ use crate::launch::{Gpu, Grid};
 use crate::window::{GROUP_SIZES, strip_lengths, strip_rows};
 use crate::{activation, global_pool, window};
 
-/// Halves in a 16-byte vector, and in a word.
-const VECTOR: usize = 8;
+/// Halves in a word.
 const PAIR: usize = 2;
-
-const STEP_DEPTH: usize = step_depth(DataType::F16);
 
 /// One of the pointwise layers.
 struct Pointwise {
@@ -26,6 +23,7 @@ struct Pointwise {
     input: Image,
     output: Image,
     residual: Option<Image>,
+    float: DataType,
 }
 
 impl Pointwise {
@@ -41,11 +39,12 @@ impl Pointwise {
             input: gpu.image(&node.inputs[0])?,
             output: gpu.image(&node.outputs[0])?,
             residual,
+            float: gpu.target.float,
         })
     }
 
     fn steps(&self) -> usize {
-        self.input.channels.div_ceil(STEP_DEPTH)
+        self.input.channels.div_ceil(step_depth(self.float))
     }
 
     fn fragments(&self, lanes: usize, steps: usize) -> Option<Fragments> {
@@ -56,7 +55,7 @@ impl Pointwise {
             view: self.filter.whole(),
             lanes,
             steps,
-            dtype: DataType::F16,
+            dtype: self.float,
         })
     }
 }
@@ -99,11 +98,12 @@ impl Walk {
             pool: optional(&parts.pool, |node| global_pool::Problem::new(node, gpu))?,
         };
         let expands_cleanly = walk.expand.as_ref().is_none_or(|expand| {
-            expand.input.channels.is_multiple_of(VECTOR)
+            expand.input.channels.is_multiple_of(expand.float.lanes())
                 && activation::keeps_zero(expand.epilogue.first)
         });
         (expands_cleanly
             && !walk.depthwise.unaligned
+            && walk.depthwise.multiplier == 1
             && walk.depthwise.axes.iter().all(|axis| axis.dilation == 1))
         .then_some(walk)
     }
@@ -119,13 +119,15 @@ impl Walk {
         match (&self.expand, &self.project) {
             (Some(expand), None) => is_light(expand) || (is_large && expand.steps() <= 2),
             (Some(_), Some(_)) => false,
-            (None, _) => is_large && self.depthwise.input.channels <= STEP_DEPTH,
+            (None, _) => is_large && self.depthwise.input.channels <= step_depth(DataType::F16),
         }
     }
 
     pub fn candidates(&self, tuning: Tuning) -> Vec<Candidate> {
         let mut estimates = Vec::new();
-        let specs = BottleneckWalk::variants(true).into_iter().filter(|spec| self.suits(spec));
+        let specs = BottleneckWalk::variants(self.depthwise.gpu.half())
+            .into_iter()
+            .filter(|spec| self.suits(spec));
         for (family, spec) in specs.enumerate() {
             let whole_set = [self.blocks(&spec) * WARP];
             for &group_size in if spec.projects { &whole_set[..] } else { &GROUP_SIZES[..] } {
@@ -144,7 +146,7 @@ impl Walk {
 
     fn suits(&self, spec: &BottleneckWalk) -> bool {
         let fits_one_group = self.blocks(spec) * WARP <= BottleneckWalk::MOST_THREADS
-            && self.depthwise.input.channels.is_multiple_of(VECTOR);
+            && self.depthwise.input.channels.is_multiple_of(DataType::F16.lanes());
         self.depthwise
             .axes
             .iter()
@@ -182,7 +184,8 @@ impl Walk {
         let output_row = tile_w * (4 * lanes + 4) + project_rounds * (110 + blocks * lanes * 4);
         let weights = kernel_w * kernel_w * lanes;
         let threads = strips * groups_per_strip * launch.group_size;
-        let bytes = |image: Image| image.pixels() * image.channels * 2;
+        let bytes =
+            |image: Image| image.pixels() * image.channels * self.depthwise.gpu.target.float.size();
         let input = self.expand.as_ref().map_or(self.depthwise.input, |expand| expand.input);
         let output = self.project.as_ref().map_or(self.depthwise.output, |project| project.output);
         Cost {
@@ -270,8 +273,8 @@ impl Walk {
             |image: Image, unit: usize| ((image.offset / unit) as i32, (image.pitch / unit) as i32);
         if let Some(expand) = &self.expand {
             let fragments = expand.fragments(spec.lanes, spec.steps)?;
-            (window.src_offset, window.src_pitch) = place(expand.input, VECTOR);
-            params.input_vectors = (expand.input.channels / VECTOR) as i32;
+            (window.src_offset, window.src_pitch) = place(expand.input, expand.float.lanes());
+            params.input_vectors = (expand.input.channels / expand.float.lanes()) as i32;
             params.expand_at = (fragments.bias_bytes() / VECTOR_BYTES) as i32;
             (params.expand_form, params.expand_a, params.expand_b) =
                 activation::arguments(expand.epilogue.first);

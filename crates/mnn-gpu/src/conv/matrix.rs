@@ -1,12 +1,12 @@
 //! Launches of the product on the matrix units.
 
 use mnn_core_api::{Candidate, Constants, Slot, Tuning, VECTOR_BYTES};
-use mnn_kernels::{ConvMatrix, ConvParams, ConvSource, Spec};
+use mnn_kernels::{ConvMatrix, ConvParams, ConvSource, ConvStaged, Spec};
 
 use super::phase::Phase;
 use super::problem::Problem;
 use super::shares::Sharing;
-use super::stem;
+use super::{staged, stem};
 use crate::cost::{Cost, Estimate, shortlist};
 use crate::filter::FilterView;
 use crate::fragments::{Fragments, WARP, step_depth};
@@ -35,14 +35,22 @@ pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
             cost: launch.cost(problem),
         }));
     }
+    let first_family = estimates.last().map_or(0, |estimate| estimate.family + 1);
+    estimates.extend((first_family..).zip(staged::specs(problem)).map(|(family, spec)| Estimate {
+        choice: Launch::Staged(spec),
+        family,
+        cost: staged::cost(problem, &spec),
+    }));
     shortlist(estimates, &problem.gpu, tuning, |launch| match launch {
         Launch::Product(spec, sharing) => build(problem, spec, sharing),
+        Launch::Staged(spec) => staged::build(problem, spec),
         Launch::Stem(launch) => launch.build(problem),
     })
 }
 
 enum Launch {
     Product(ConvMatrix, Sharing),
+    Staged(ConvStaged),
     Stem(stem::Launch),
 }
 
@@ -64,6 +72,9 @@ pub(super) fn provide_fragments(
         dtype: problem.gpu.target.float,
     };
     params.filter_rows = (fragments.bias_bytes() / VECTOR_BYTES) as i32;
+    // With fewer steps, a warp has asked for all its weights before it starts.
+    let is_deep = params.part_steps > 4;
+    params.filter_vectors = if is_deep { (fragments.bytes() / VECTOR_BYTES) as i32 } else { 0 };
     let key = ("fragments", fragments.clone());
     candidate.constants.push(Constants::new(key, move || fragments.pack()));
     Some(Slot::Constants(candidate.constants.len() - 1))

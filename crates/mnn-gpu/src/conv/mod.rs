@@ -4,6 +4,7 @@ mod matrix;
 mod phase;
 mod problem;
 mod shares;
+mod staged;
 mod stem;
 mod tiled;
 

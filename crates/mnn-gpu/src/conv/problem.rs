@@ -199,7 +199,9 @@ impl Problem {
         let slot =
             |side: Option<(usize, Image)>| Slot::Input(side.map_or(0, |(position, _)| position));
         for phase in &self.phases {
-            let (params, grid, weights) = prepare(phase, &mut candidate)?;
+            let (mut params, grid, weights) = prepare(phase, &mut candidate)?;
+            let first_groups = grid.groups.min(self.gpu.target.limits.compute_units);
+            params.prefetchers = (first_groups * grid.group_size) as i32;
             let slots =
                 [Slot::Input(0), weights, slot(self.residual), Slot::Output(0), slot(self.gate)];
             candidate.steps.push(self.gpu.step(

@@ -7,10 +7,11 @@ use mnn_core_api::{DataType, Execution, Node, Op, Slot, Step, Tuning};
 use mnn_kernels::{Map, MapForm, MapParams, strip_lanes};
 
 use super::affine::Affine;
-use super::layout::{Axis, DST, Layout, simplified, take_first};
+use super::layout::{Axis, DST, Layout, SRC, simplified, take_first};
 use super::strips::{Cut, crossing_axis, thread_per_point};
 use super::{chain, transpose};
 use crate::choices::{candidate, choices};
+use crate::fragments::WARP;
 use crate::launch::{Gpu, Grid};
 
 pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
@@ -27,7 +28,7 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
     program.stages.iter_mut().zip(&stages).for_each(|(words, stage)| *words = stage.words);
     let inputs = [0, 1, 2].map(|input| (input < node.inputs.len()).then_some(input));
     let interpreted = Mapping::new(node, gpu, form, program, inputs)?;
-    let general = candidate(vec![interpreted.step(Order::Plain, None)?], "plain");
+    let general = candidate(vec![interpreted.step(Order::Plain, None)?], Order::Plain.name());
 
     let affine = match &node.op {
         Op::Elementwise(chain) if node.inputs[0].dtype != DataType::I32 => {
@@ -43,11 +44,16 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
         let Mapping { gpu, layout, form, .. } = &mapping;
         let transposed = (*form == MapForm::Copy).then(|| transpose::step(gpu, layout)).flatten();
         let sizes: &[_] = if tuning >= Tuning::Wide { &[64, 128, 256] } else { &[] };
-        let ruled = mapping.step(Order::Coalesced, None);
-        let sized = sizes.iter().filter_map(|&size| mapping.step(Order::Coalesced, Some(size)));
-        let steps = transposed.into_iter().chain(ruled).chain(sized);
+        let orders = mapping.orders();
+        let tried = &orders[..if tuning > Tuning::None { orders.len() } else { 1 }];
+        let ruled = tried.iter().map(|&order| (order, None));
+        let sized = sizes.iter().map(|&size| (orders[0], Some(size)));
+        let ordered = ruled.chain(sized).filter_map(|(order, size)| {
+            Some(candidate(vec![mapping.step(order, size)?], order.name()))
+        });
+        let candidates =
+            transposed.map(|step| candidate(vec![step], "")).into_iter().chain(ordered);
         let mut names = HashSet::new();
-        let candidates = steps.map(|step| candidate(vec![step], ""));
         candidates.filter(|candidate| names.insert(candidate.name.clone())).collect()
     }))
 }
@@ -66,6 +72,21 @@ enum Order {
     Plain,
     /// Folded or tiled, where that suits the operands better.
     Coalesced,
+    /// The first input's own, so that its strips are vectors and the stores are single elements.
+    Gathered,
+    /// Strips run along the output's second axis, so that a warp's single stores are adjacent.
+    Across,
+}
+
+impl Order {
+    const fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Coalesced => "",
+            Self::Gathered => "gathered",
+            Self::Across => "across",
+        }
+    }
 }
 
 struct Mapping {
@@ -106,18 +127,50 @@ impl Mapping {
         self.gpu.step(spec, &params, grid, &self.slots)
     }
 
+    /// The orders that are worth timing, best guess first.
+    fn orders(&self) -> Vec<Order> {
+        let lanes = strip_lanes(self.gpu.half());
+        let lines = |operand: usize| {
+            let mut rest = simplified(&self.layout.axes, operand);
+            let inner = take_first(&mut rest);
+            let aligned = self.layout.is_aligned(operand, &inner, &rest);
+            (inner, rest, aligned)
+        };
+        let ((written, outer, stores_vectors), (read, _, loads_vectors)) = (lines(DST), lines(SRC));
+        let is_short = |axis: &Axis| axis.size < WARP * lanes;
+        if loads_vectors
+            && is_short(&read)
+            && read.strides[DST] != 1
+            && written.strides[DST] == 1
+            && written.size >= WARP
+        {
+            let mut orders = vec![Order::Coalesced, Order::Gathered];
+            orders.rotate_left(usize::from(!stores_vectors || read.size > 2 * lanes));
+            orders
+        } else if !stores_vectors
+            && is_short(&written)
+            && !outer.is_empty()
+            && !folds(&written, &outer, lanes)
+        {
+            vec![Order::Across, Order::Coalesced]
+        } else {
+            vec![Order::Coalesced]
+        }
+    }
+
     fn addressing(&self, order: Order, lanes: usize) -> MapParams {
-        let mut rest = simplified(&self.layout.axes, DST);
+        let mut rest =
+            simplified(&self.layout.axes, if order == Order::Gathered { SRC } else { DST });
+        let across = (order == Order::Across).then(|| take_first(&mut rest));
         let inner = take_first(&mut rest);
-        // Strips of a short axis would be mostly empty, and their stores not whole vectors.
-        let folds = order == Order::Coalesced
-            && inner.size < 4 * lanes
-            && !inner.size.is_multiple_of(lanes)
-            && rest.first().is_some_and(|outer| inner.continues_into(outer, DST));
+        let folds = order == Order::Coalesced && folds(&inner, &rest, lanes);
         let outer = if folds { take_first(&mut rest) } else { Axis::UNIT };
         let axis = Axis { size: inner.size * outer.size, ..inner };
 
-        let mut cut = Cut::new(&self.gpu, &self.layout, axis, &rest);
+        let mut cut = match across {
+            Some(_) => Cut::spaced(&self.gpu, axis),
+            None => Cut::new(&self.gpu, &self.layout, axis, &rest),
+        };
         let mut strips = cut.strips();
         for input in (0..DST).filter(|&input| folds && !inner.continues_into(&outer, input)) {
             // This stride makes the kernel locate each element on its own.
@@ -133,8 +186,19 @@ impl Mapping {
             outer_strides: outer.strides_of(1),
             strip_pitch: cut.strip_pitch() as i32,
             lane_pitch: cut.lane_pitch() as i32,
-            points: crossing.map_or_else(|| cut.space(&rest), |axis| cut.tiled_space(&rest, axis)),
+            points: match crossing {
+                Some(axis) => cut.tiled_space(&rest, axis),
+                None => cut.space_around(across.as_slice(), &rest),
+            },
             ..self.program
         }
     }
+}
+
+/// Whether to take the first of `rest` together with `inner`, whose strips would be mostly empty and
+/// their stores not whole vectors.
+fn folds(inner: &Axis, rest: &[Axis], lanes: usize) -> bool {
+    inner.size < 4 * lanes
+        && !inner.size.is_multiple_of(lanes)
+        && rest.first().is_some_and(|outer| inner.continues_into(outer, DST))
 }

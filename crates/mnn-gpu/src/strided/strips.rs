@@ -21,6 +21,11 @@ impl Cut {
         Self { axis, lanes: strip_lanes(gpu.half()), adjacent: true }
     }
 
+    /// Strips whose elements are evenly spread over the axis.
+    pub fn spaced(gpu: &Gpu, axis: Axis) -> Self {
+        Self { adjacent: false, ..Self::adjacent(gpu, axis) }
+    }
+
     /// Strips of neighbours where that allows vector accesses and does not scatter the stores.
     pub fn new(gpu: &Gpu, layout: &Layout, axis: Axis, rest: &[Axis]) -> Self {
         let aligned = |operand| layout.is_aligned(operand, &axis, rest);
@@ -68,7 +73,12 @@ impl Cut {
 
     /// The strips, with `rest` around them.
     pub fn space(&self, rest: &[Axis]) -> Space {
-        space(self.around(Space::default(), self.count(), 1), rest)
+        self.space_around(&[], rest)
+    }
+
+    /// The same, with the `inner` axes visited at each strip.
+    pub fn space_around(&self, inner: &[Axis], rest: &[Axis]) -> Space {
+        space(self.around(space(Space::default(), inner), self.count(), 1), rest)
     }
 
     /// The same points with axis `crossing` of `rest` visited after every few strips, so that a

@@ -1,11 +1,11 @@
 //! Launches of large depthwise windows on the matrix units.
 
 use mnn_core_api::{Candidate, Constants, DataType, Slot};
-use mnn_kernels::{Spec, WindowMatrix, WindowMode, WindowParams};
+use mnn_kernels::{Spec, WindowMatrix, WindowParams};
 
 use super::problem::Problem;
 use crate::choices::{candidate, with_constants};
-use crate::cost::Cost;
+use crate::cost::{Cost, registers_for_shared};
 use crate::fragments::WARP;
 use crate::launch::Grid;
 
@@ -21,11 +21,8 @@ const LEAD: usize = 7;
 /// The variants that can run the problem.
 pub(super) fn specs(problem: &Problem) -> Vec<WindowMatrix> {
     let [y, x] = problem.axes;
-    let suits = problem.mode == WindowMode::Depthwise
-        && !problem.transposed
-        && !problem.through_image
-        && !problem.unaligned
-        && problem.axes.iter().all(|axis| axis.stride == 1 && axis.dilation == 1)
+    let suits = problem.suits_bands()
+        && problem.axes.iter().all(|axis| axis.dilation == 1)
         && y.taps * x.taps >= FEWEST_TAPS;
     let fits = |spec: &WindowMatrix| suits && y.taps <= spec.tallest && x.taps <= spec.widest();
     WindowMatrix::variants(problem.gpu.half()).into_iter().filter(fits).collect()
@@ -56,8 +53,7 @@ pub(super) fn cost(problem: &Problem, spec: &WindowMatrix) -> Cost {
         threads: grid.groups * spec.threads,
         group_size: spec.threads,
         instructions: 120 + loads * 40 + problem.axes[0].taps * row_of_taps + tiles * 50,
-        // Shared memory bounds the occupancy as this many registers would.
-        registers: (40 + 4 * tiles).max(grid.shared_bytes * 2 / 7 / spec.threads),
+        registers: (40 + 4 * tiles).max(registers_for_shared(&grid)),
         round_trips: loads.div_ceil(12) + 1,
         launches: 1,
         // A group of one vector uses half of each 32-byte sector.

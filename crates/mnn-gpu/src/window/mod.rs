@@ -3,6 +3,7 @@
 
 mod banded;
 mod problem;
+mod sweep;
 mod tiled;
 
 use mnn_core_api::{Candidate, Execution, Node, Tuning};
@@ -17,30 +18,41 @@ pub(crate) use tiled::{GROUP_SIZES, strip_lengths, strip_rows};
 
 pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
     let problem = Problem::new(node, gpu)?;
+    // Without a tiled kernel, it is faster to repeat the channels first.
+    if problem.multiplier > 1 && candidates(&problem, Tuning::None).is_empty() {
+        return None;
+    }
     Some(choices(problem.direct()?, move |tuning| candidates(&problem, tuning)))
 }
 
 enum Launch {
     Tiled(tiled::Launch),
     Banded(WindowMatrix),
+    Sweep(sweep::Launch),
 }
 
 fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
     let Some(tiling) = Tiling::new(problem) else { return Vec::new() };
+    let mut families: Vec<Vec<Launch>> = (tiling.families().into_iter())
+        .map(|launches| launches.into_iter().map(Launch::Tiled).collect())
+        .collect();
     // Emulated matrix units are there to be tested, and never win.
-    let tries_bands = tuning == Tuning::Heavy || !problem.gpu.emulates_matrix_units();
-    let tiled = tiling.families().into_iter().map(|launches| {
-        launches.into_iter().map(|launch| (tiling.cost(&launch), Launch::Tiled(launch))).collect()
-    });
-    let banded = banded::specs(problem)
-        .into_iter()
-        .filter(|_| tries_bands)
-        .map(|spec| vec![(banded::cost(problem, &spec), Launch::Banded(spec))]);
-    let estimates = tiled.chain(banded).enumerate().flat_map(|(family, launches): (_, Vec<_>)| {
-        launches.into_iter().map(move |(cost, choice)| Estimate { choice, family, cost })
+    if tuning == Tuning::Heavy || !problem.gpu.emulates_matrix_units() {
+        families.extend(banded::specs(problem).into_iter().map(|spec| vec![Launch::Banded(spec)]));
+        let sweeps = sweep::families(problem).into_iter();
+        families.extend(sweeps.map(|launches| launches.into_iter().map(Launch::Sweep).collect()));
+    }
+    let cost = |launch: &Launch| match launch {
+        Launch::Tiled(launch) => tiling.cost(launch),
+        Launch::Banded(spec) => banded::cost(problem, spec),
+        Launch::Sweep(launch) => launch.cost(problem),
+    };
+    let estimates = families.into_iter().enumerate().flat_map(|(family, launches)| {
+        launches.into_iter().map(move |choice| Estimate { cost: cost(&choice), choice, family })
     });
     shortlist(estimates.collect(), &problem.gpu, tuning, |launch| match launch {
         Launch::Tiled(launch) => tiling.build(launch),
         Launch::Banded(spec) => banded::build(problem, spec),
+        Launch::Sweep(launch) => launch.build(problem),
     })
 }

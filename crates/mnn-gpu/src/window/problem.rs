@@ -57,11 +57,21 @@ pub(crate) struct Problem {
     activation: Activation,
     pub through_image: bool,
     pub unaligned: bool,
+    /// Output channels per input channel.
+    pub multiplier: usize,
 }
 
 impl Problem {
     pub fn new(node: &Node, gpu: &Gpu) -> Option<Self> {
-        let (input, output, unaligned) = gpu.pixels(node)?;
+        let (input, output, unaligned, multiplier) = match node.inputs[0].without_repeats() {
+            // The thread's few input channels are read one by one, so they need no alignment.
+            Some((distinct, multiplier)) if distinct.dtype == gpu.target.float => {
+                (distinct.pixels()?, gpu.image(&node.outputs[0])?, false, multiplier)
+            }
+            _ => {
+                gpu.pixels(node).map(|(input, output, unaligned)| (input, output, unaligned, 1))?
+            }
+        };
         let axes = |window: &Window, before: [usize; 2], after: [usize; 2]| {
             [(0, input.height, output.height), (1, input.width, output.width)].map(
                 |(a, input, output)| Axis {
@@ -102,6 +112,7 @@ impl Problem {
             filter: conv.map(|conv| FilterSource::new(node, conv)),
             activation: conv.map_or(Activation::Identity, |conv| conv.epilogue.first),
             unaligned,
+            multiplier,
             through_image: gpu.reads_through_image(&node.inputs[0]),
         })
     }
@@ -112,6 +123,14 @@ impl Problem {
             || (self.mode == WindowMode::Max && !self.axes.iter().all(Axis::always_touches_input))
     }
 
+    /// Whether the matrix units can run it, with rows of taps as banded matrices.
+    pub fn suits_bands(&self) -> bool {
+        self.mode == WindowMode::Depthwise
+            && !(self.transposed || self.through_image || self.unaligned)
+            && self.multiplier == 1
+            && self.axes.iter().all(|axis| axis.stride == 1)
+    }
+
     /// The bytes of the input and of the output.
     pub fn bytes(&self) -> [usize; 2] {
         let element = self.gpu.target.float.size();
@@ -120,8 +139,12 @@ impl Problem {
 
     /// The accesses of `lanes` channels that cover a pixel.
     pub fn vectors(&self, lanes: usize) -> usize {
-        let channels = self.input.channels;
-        if self.unaligned { channels } else { self.gpu.whole_vectors(channels) / lanes }
+        let channels = self.output.channels;
+        if lanes == 1 && (self.unaligned || self.multiplier > 1) {
+            channels
+        } else {
+            self.gpu.whole_vectors(channels) / lanes
+        }
     }
 
     /// The parameters that do not depend on how the work is divided.
@@ -129,18 +152,20 @@ impl Problem {
         let [y, x] = self.axes;
         let (form, form_a, form_b) = activation::arguments(self.activation);
         let first_input = |axis: Axis| [-(axis.pad as i32), 0, 0, 0];
+        let source_unit = if self.multiplier > 1 { 1 } else { lanes };
         WindowParams {
             batch: self.input.batch.into(),
+            multiplier: self.multiplier.into(),
             map_y: first_input(y),
             map_x: first_input(x),
-            channels: self.input.channels as i32,
+            channels: self.output.channels as i32,
             vectors: self.vectors(lanes) as i32,
             in_h: y.input as i32,
             in_w: x.input as i32,
             out_h: y.output as i32,
             out_w: x.output as i32,
-            src_offset: (self.input.offset / lanes) as i32,
-            src_pitch: (self.input.pitch / lanes) as i32,
+            src_offset: (self.input.offset / source_unit) as i32,
+            src_pitch: (self.input.pitch / source_unit) as i32,
             dst_offset: (self.output.offset / lanes) as i32,
             dst_pitch: (self.output.pitch / lanes) as i32,
             kernel_h: y.taps as i32,
@@ -169,10 +194,10 @@ impl Problem {
     }
 
     /// A candidate that readies the filter, if there is one, and launches `spec`.
-    pub fn launch<S: Spec<Params = WindowParams>>(
+    pub fn launch<S: Spec>(
         &self,
         spec: S,
-        params: &WindowParams,
+        params: &S::Params,
         grid: Grid,
         detail: &str,
     ) -> Option<Candidate> {
@@ -200,7 +225,7 @@ impl Problem {
             mode: self.mode,
             transposed: self.transposed,
             indices: self.indices.is_some(),
-            lanes: if self.unaligned { 1 } else { 4 },
+            lanes: if self.unaligned || self.multiplier > 1 { 1 } else { 4 },
         };
         let [y, x] = self.axes;
         let vectors = self.vectors(spec.lanes);

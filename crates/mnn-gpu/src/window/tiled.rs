@@ -17,6 +17,9 @@ pub(crate) const GROUP_SIZES: [usize; 3] = [128, 64, 256];
 const FILTER_BLOCK: usize = 32;
 const BLOCKED_TAPS: usize = 256;
 
+/// The largest window whose weights fit the registers for a pair of halves.
+const PAIRED_SIDE: usize = 7;
+
 /// The entries of [`STRIP_ROWS`] that divide `rows` differently.
 pub(crate) fn strip_lengths(rows: usize) -> Vec<usize> {
     let mut lengths = STRIP_ROWS.to_vec();
@@ -120,10 +123,20 @@ impl<'a> Tiling<'a> {
         let half = problem.gpu.half();
         let ragged =
             problem.transposed && problem.axes.iter().any(|axis| axis.taps % axis.stride != 0);
+        let spreads = |tile: &WindowTile| match tile.spread {
+            0 => problem.multiplier == 1,
+            1 => problem.multiplier.is_multiple_of(2),
+            _ => problem.multiplier > 1,
+        };
         let suits = |tile: &WindowTile| {
             tile.mode == problem.mode
                 && tile.stride == x.stride
-                && if problem.unaligned { tile.lanes == 1 } else { tile.lanes > 1 || !half }
+                && spreads(tile)
+                && if problem.unaligned {
+                    tile.lanes == 1
+                } else {
+                    tile.lanes > 1 || !half || tile.kernel_w > PAIRED_SIDE
+                }
         };
         let is_exact = |tile: &WindowTile| {
             suits(tile)
@@ -143,8 +156,10 @@ impl<'a> Tiling<'a> {
         let walk = WindowWalk::variants(half).into_iter().map(|spec| spec.0).filter(is_exact);
         let block = WindowBlock::variants(half).into_iter().map(|spec| spec.0).filter(is_exact);
         let chunked = WindowChunks::variants(half).into_iter().map(|spec| spec.0);
-        let chunked =
-            chunked.filter(|tile| suits(tile) && !problem.transposed && tile.kernel_w < 3 * x.taps);
+        let fills = |tile: &WindowTile| {
+            tile.kernel_w < 3 * x.taps && tile.kernel_w <= x.taps.next_multiple_of(8)
+        };
+        let chunked = chunked.filter(|tile| suits(tile) && !problem.transposed && fills(tile));
         (walk.map(|tile| (tile, walks.clone())))
             .chain(block.map(|tile| (tile, vec![Body::Block])))
             .chain(chunked.map(|tile| (tile, chunks.to_vec())))
@@ -184,7 +199,8 @@ impl<'a> Tiling<'a> {
 
         let columns = (tile_w - 1) * stride + kernel_w;
         let input_rows = (rows - 1) * y.stride + y.taps;
-        let read_row = columns * (4 + if values > words { lanes } else { 0 }) + 10;
+        let per_pixel = 4 * launch.tile.spread.max(1) + if values > words { lanes } else { 0 };
+        let read_row = columns * per_pixel + 10;
         let store_row = tile_w * (3 * lanes + 4) + 12;
         let weights = if weighted { y.taps * x.taps } else { 0 };
         let row_of_taps = tile_w * work * if weighted { kernel_w } else { 1 };
