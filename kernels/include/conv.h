@@ -154,19 +154,21 @@ FUNCTION int target_pixel(CONTEXT int index) {
 STRUCT(Results, Lanes v[RESULTS];);
 STRUCT(Residuals, Packed v[RESULTS];);
 
-// Where a thread's results go. Those less than `reach` pixels from the first exist.
-STRUCT(Place, int pixel; int reach; int vector;);
+// Where a thread's results go. Those less than `reach` pixels from the first exist. `shift` is
+// the distance in dst from the launch's first phase to the thread's own.
+STRUCT(Place, int pixel; int reach; int vector; int shift;);
 
 FUNCTION Place place_of(CONTEXT int pixel, int end, int vector) {
     Place place;
     place.pixel = pixel;
     place.reach = vector < p.out_vectors ? end - pixel : 0;
     place.vector = vector;
+    place.shift = 0;
     return place;
 }
 
 #define RESULT_ADDRESS(buffer, offset, pitch, r) (SOURCE == ConvSource_Window && p.interleaved != 0 \
-    ? ADDRESS(buffer, offset + target_pixel(PASS place.pixel + RESULT_PIXEL(r)) * pitch + place.vector, WORDS) \
+    ? ADDRESS(buffer, offset + (target_pixel(PASS place.pixel + RESULT_PIXEL(r)) + place.shift) * pitch + place.vector, WORDS) \
     : ADVANCE(ADDRESS(buffer, offset + place.pixel * pitch + place.vector, WORDS), pitch, RESULT_PIXEL(r), WORDS))
 
 FUNCTION Residuals read_residuals(CONTEXT Place place) {

@@ -38,6 +38,9 @@ kernel_params! {
         patches_across: Divisor,
         /// The threads or warps of a group that take different shares.
         shares_per_group: Divisor,
+        /// Where phases share a launch: the columns of each, and the phases in a row of dst.
+        phase_columns: Divisor,
+        phases_across: Divisor,
         /// Along the batch, the height, the width and the channels.
         src_strides: [i32; 4],
         /// With `interleaved`: pixels of dst per item, row and column, then the first pixel.
@@ -72,6 +75,9 @@ kernel_params! {
         out_channels: i32,
         out_vectors: i32,
         interleaved: i32,
+        /// The size of one phase's packed filter.
+        phase_vectors: i32,
+        dst_w: i32,
         src_offset: i32,
         dst_offset: i32,
         dst_pitch: i32,

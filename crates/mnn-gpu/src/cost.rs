@@ -50,6 +50,12 @@ pub(crate) fn registers_for_shared(grid: &Grid) -> usize {
 }
 
 impl Cost {
+    /// About the cost of so many such launches.
+    pub const fn times(self, count: usize) -> Self {
+        let Self { threads, bytes, launches, .. } = self;
+        Self { threads: threads * count, bytes: bytes * count, launches: launches * count, ..self }
+    }
+
     /// The estimate, in cycles.
     pub fn cycles(&self, gpu: &Gpu) -> f64 {
         let units = gpu.target.limits.compute_units.max(1) as f64;

@@ -354,7 +354,9 @@ pub fn dense_extremes(g: &mut Generator) -> Vec<Case> {
 }
 
 pub fn deconv_windows(g: &mut Generator) -> Vec<Case> {
-    let geometries = upsampling(g);
+    // Windows that tile the output exactly, whose phases can share a launch.
+    let tiling = |size| Geometry::tiling(Window { size, stride: size, ..Window::POINT }, [2, 5, 7]);
+    let geometries = [upsampling(g), [[2, 2], [2, 2], [3, 2], [1, 4]].map(tiling).into()].concat();
     cases(g, Layer::dense, geometries)
 }
 

@@ -43,6 +43,11 @@ impl Geometry {
         Self { window, transposed: false, after: [0; 2], batch, positions, spare: [0; 2] }
     }
 
+    /// A transposed window without padding, at each pixel of such an input.
+    pub fn tiling(window: Window, input: [usize; 3]) -> Self {
+        Self { window, ..Self::pointwise(input) }.transposed()
+    }
+
     /// Each window twice: centred on an image that spans several tiles, and padded at random on
     /// one that may be smaller than the window.
     pub fn around(g: &mut Generator, windows: impl IntoIterator<Item = Window>) -> Vec<Self> {

@@ -3,7 +3,7 @@
 use mnn_core_api::{Candidate, Constants, Slot, Tuning, VECTOR_BYTES};
 use mnn_kernels::{ConvMatrix, ConvParams, ConvSource, ConvStaged, Spec};
 
-use super::phase::Phase;
+use super::phase::{Phase, read_the_same_inputs};
 use super::problem::Problem;
 use super::shares::Sharing;
 use super::{staged, stem};
@@ -23,7 +23,7 @@ pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
         let splits: &[usize] = if spec.split { &[1, 2, 4, 8] } else { &[1] };
         let [_, columns] = shares(problem, &problem.phases[0], &spec);
         for sharing in Sharing::options(spec.threads / WARP, splits, &[2, 1, 4, 16], columns) {
-            let cost = cost(problem, &spec, &sharing);
+            let cost = cost(problem, &spec, &sharing).times(problem.phases.len() / set(problem));
             estimates.push(Estimate { choice: Launch::Product(spec, sharing), family, cost });
         }
     }
@@ -39,7 +39,7 @@ pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
     estimates.extend((first_family..).zip(staged::specs(problem)).map(|(family, spec)| Estimate {
         choice: Launch::Staged(spec),
         family,
-        cost: staged::cost(problem, &spec),
+        cost: staged::cost(problem, &spec).times(problem.phases.len()),
     }));
     shortlist(estimates, &problem.gpu, tuning, |launch| match launch {
         Launch::Product(spec, sharing) => build(problem, spec, sharing),
@@ -54,16 +54,17 @@ enum Launch {
     Stem(stem::Launch),
 }
 
-/// Adds `view` to the candidate's constants, in `params.steps` steps, and says where it will be.
+/// Adds `views` to the candidate's constants, each in `params.steps` steps, and says where they
+/// will be.
 pub(super) fn provide_fragments(
     problem: &Problem,
-    view: FilterView,
+    views: &[FilterView],
     lanes: usize,
     params: &mut ConvParams,
     candidate: &mut Candidate,
 ) -> Option<Slot> {
     let (weights, bias) = problem.filter.constant()?;
-    let fragments = Fragments {
+    let fragments = |&view| Fragments {
         weights: weights.clone(),
         bias: bias.clone(),
         view,
@@ -71,19 +72,28 @@ pub(super) fn provide_fragments(
         steps: params.steps as usize,
         dtype: problem.gpu.target.float,
     };
-    params.filter_rows = (fragments.bias_bytes() / VECTOR_BYTES) as i32;
+    let all: Vec<_> = views.iter().map(fragments).collect();
+    params.phase_columns = all[0].columns().into();
+    params.phase_vectors = (all[0].bytes() / VECTOR_BYTES) as i32;
+    params.filter_rows = (all[0].bias_bytes() / VECTOR_BYTES) as i32;
     // With fewer steps, a warp has asked for all its weights before it starts.
     let is_deep = params.part_steps > 4;
-    params.filter_vectors = if is_deep { (fragments.bytes() / VECTOR_BYTES) as i32 } else { 0 };
-    let key = ("fragments", fragments.clone());
-    candidate.constants.push(Constants::new(key, move || fragments.pack()));
+    params.filter_vectors = if is_deep { params.phase_vectors * all.len() as i32 } else { 0 };
+    let key = ("fragments", all.clone());
+    let pack = move || all.iter().map(Fragments::pack).collect::<Vec<_>>().concat();
+    candidate.constants.push(Constants::new(key, pack));
     Some(Slot::Constants(candidate.constants.len() - 1))
+}
+
+/// The phases that run in one launch.
+fn set(problem: &Problem) -> usize {
+    if read_the_same_inputs(&problem.phases) { problem.phases.len() } else { 1 }
 }
 
 fn shares(problem: &Problem, phase: &Phase, spec: &ConvMatrix) -> [usize; 2] {
     [
         problem.pixels(phase).div_ceil(8 * spec.tiles),
-        problem.conv.out_channels.div_ceil(8 * spec.lanes),
+        problem.conv.out_channels.div_ceil(8 * spec.lanes) * set(problem),
     ]
 }
 
@@ -117,26 +127,22 @@ fn cost(problem: &Problem, spec: &ConvMatrix, sharing: &Sharing) -> Cost {
         registers: 36 + sums + 4 * spec.ahead * (inputs + spec.lanes),
         round_trips: part_steps.div_ceil(spec.ahead) + 1,
         launches: 1,
-        bytes: problem.bytes(),
+        bytes: problem.bytes(set(problem)),
         pace: 0.97,
     }
 }
 
 fn build(problem: &Problem, spec: &ConvMatrix, sharing: &Sharing) -> Option<Candidate> {
-    problem.launch(*spec, &sharing.detail(), |phase, candidate| {
+    problem.launch_in_sets(set(problem), *spec, &sharing.detail(), |phases, candidate| {
+        let phase = &phases[0];
+        let views: Vec<_> = phases.iter().map(|phase| problem.filter_view(phase)).collect();
         let shares = shares(problem, phase, spec);
         let mut params = sharing.apply(
             problem.vector_params(phase, spec.lanes),
             shares[1],
             steps(problem, phase),
         );
-        let weights = provide_fragments(
-            problem,
-            problem.filter_view(phase),
-            spec.lanes,
-            &mut params,
-            candidate,
-        )?;
+        let weights = provide_fragments(problem, &views, spec.lanes, &mut params, candidate)?;
         let partial_vectors = usize::from(spec.split) * spec.threads * spec.lanes / 2 * spec.tiles;
         let grid = Grid {
             groups: sharing.groups(shares),

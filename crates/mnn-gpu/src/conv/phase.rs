@@ -63,3 +63,11 @@ fn transposed_axis(window: &Window, axis: usize, outputs: usize) -> Vec<PhaseAxi
     };
     (0..stride.min(outputs)).map(phase).collect()
 }
+
+/// Whether the phases differ only in their weights and in where their outputs go, as when a window
+/// is as large as its stride.
+pub(super) fn read_the_same_inputs(phases: &[Phase]) -> bool {
+    let reads =
+        |phase: &Phase| phase.map(|axis| (axis.outputs, axis.origin, axis.step, axis.taps.count));
+    phases.iter().all(|phase| reads(phase) == reads(&phases[0]))
+}

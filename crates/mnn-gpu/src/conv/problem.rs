@@ -76,12 +76,12 @@ impl Problem {
         self.output.batch * y.outputs * x.outputs
     }
 
-    /// The bytes that one phase must read and write.
-    pub fn bytes(&self) -> usize {
+    /// The bytes that a launch of so many phases must read and write.
+    pub fn bytes(&self, phases: usize) -> usize {
         let images = 1 + usize::from(self.residual.is_some());
         let output =
             images * self.output.pixels() * self.output.channels * self.gpu.target.float.size();
-        self.input.len() * self.input.dtype.size() + output / self.phases.len()
+        self.input.len() * self.input.dtype.size() + output / self.phases.len() * phases
     }
 
     fn group_inputs(&self) -> usize {
@@ -167,6 +167,8 @@ impl Problem {
             out_vectors: self.gpu.whole_vectors(output.channels).div_ceil(lanes) as i32,
             interleaved: (self.phases.len() > 1).into(),
             src_offset: (self.input.offset / unit) as i32,
+            phases_across: x.output_step.min(output.width).into(),
+            dst_w: output.width as i32,
             dst_offset: (output.offset / lanes) as i32,
             dst_pitch: (output.pitch / lanes) as i32,
             gate_offset,
@@ -195,11 +197,22 @@ impl Problem {
         detail: &str,
         prepare: impl Fn(&Phase, &mut Candidate) -> Option<(ConvParams, Grid, Slot)>,
     ) -> Option<Candidate> {
+        self.launch_in_sets(1, spec, detail, |phases, candidate| prepare(&phases[0], candidate))
+    }
+
+    /// The same with `set` phases to a launch.
+    pub fn launch_in_sets<S: Spec<Params = ConvParams>>(
+        &self,
+        set: usize,
+        spec: S,
+        detail: &str,
+        prepare: impl Fn(&[Phase], &mut Candidate) -> Option<(ConvParams, Grid, Slot)>,
+    ) -> Option<Candidate> {
         let mut candidate = Candidate::default();
         let slot =
             |side: Option<(usize, Image)>| Slot::Input(side.map_or(0, |(position, _)| position));
-        for phase in &self.phases {
-            let (mut params, grid, weights) = prepare(phase, &mut candidate)?;
+        for phases in self.phases.chunks(set) {
+            let (mut params, grid, weights) = prepare(phases, &mut candidate)?;
             let first_groups = grid.groups.min(self.gpu.target.limits.compute_units);
             params.prefetchers = (first_groups * grid.group_size) as i32;
             let slots =

@@ -59,7 +59,7 @@ pub(super) fn cost(problem: &Problem, spec: &ConvStaged) -> Cost {
             .max(registers_for_shared(&Grid { shared_bytes: spec.shared_bytes(), ..grid })),
         round_trips: 3 + steps / (spec.stages - 1),
         launches: 1,
-        bytes: problem.bytes(),
+        bytes: problem.bytes(1),
         pace: 0.85,
     }
 }

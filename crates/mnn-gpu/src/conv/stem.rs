@@ -75,7 +75,7 @@ impl Launch {
             registers: 48 + sums,
             round_trips: loads + rounds,
             launches: 1,
-            bytes: problem.bytes(),
+            bytes: problem.bytes(1),
             pace: 1.4,
         }
     }
@@ -97,7 +97,7 @@ impl Launch {
                 ..problem.params(phase, 1, self.spec.lanes)
             };
             let weights =
-                provide_fragments(problem, view, self.spec.lanes, &mut params, candidate)?;
+                provide_fragments(problem, &[view], self.spec.lanes, &mut params, candidate)?;
             Some((params, self.grid(problem), weights))
         })
     }

@@ -62,7 +62,7 @@ fn cost(problem: &Problem, spec: &ConvTiled, sharing: &Sharing) -> Cost {
         registers: 40 + sums + 4 * (spec.pixels + depths * spec.vectors),
         round_trips: steps + 1,
         launches: 1,
-        bytes: problem.bytes(),
+        bytes: problem.bytes(1),
         pace: 1.0,
     }
 }
