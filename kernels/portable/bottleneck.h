@@ -37,13 +37,19 @@ FUNCTION Tile numbered_tile(CONTEXT int vector, int number, int strip) {
 #if EXPANDS
 STRUCT(Fetched, uint4 v[INPUT_TILES * STEPS];);
 
+FUNCTION Fetched zero_row() {
+    Fetched row;
+    FOR(i, INPUT_TILES * STEPS) row.v[i] = UINT4(0u, 0u, 0u, 0u);
+    return row;
+}
+
 // The thread's share of a row's operands: every other pixel of the tile of member `quad / 2`. What
 // is outside the image keeps its old value, which is zero.
-FUNCTION Fetched fetch(CONTEXT Fetched row, Tile tile, int y, int quad, int member) {
+FUNCTION Fetched fetch(CONTEXT Fetched row, Tile tile, bool wanted, int y, int quad, int member) {
     int x = tile.x.input_at + (quad & 1);
     Address first = ADDRESS(src, tile.source + (y * p.in_w + x) * p.src_pitch + member, 4);
     FOR(step, STEPS) {
-        int width = tile.exists && step * 4 + member < p.input_vectors ? p.in_w : 0;
+        int width = wanted && tile.exists && step * 4 + member < p.input_vectors ? p.in_w : 0;
         FOR(j, INPUT_TILES) {
             Address at = ADVANCE(ADVANCE(first, p.src_pitch, 2 * j, 4), 4, step, 4);
             row.v[j * STEPS + step] = READ4_IF(within(x + 2 * j, width), src, at, row.v[j * STEPS + step]);
@@ -62,7 +68,12 @@ FUNCTION void prefetch_row(CONTEXT Tile tile, int y, int end, int quad, int bloc
 #endif
 }
 
-#define FETCH(s, y) if (within(y, end)) ahead[s] = fetch(PASS ahead[s], fetched_tile, y, quad, member)
+#if PTX
+#define FETCH(s, y) if (within(y, end)) ahead[s] = fetch(PASS ahead[s], fetched_tile, true, y, quad, member)
+#else
+// Where old and new values merge, other compilers copy the new ones, and so wait for them at once.
+#define FETCH(s, y) ahead[s] = fetch(PASS zero_row(), fetched_tile, within(y, end), y, quad, member)
+#endif
 
 // Rows are the same for the whole group, so it reaches the products together.
 #define MAKE_ROW(s) \
@@ -141,7 +152,7 @@ KERNEL {
     int rows = min(p.rows, p.out_h - tile.y.output_at);
     Fetched ahead[STRIDE];
 #if EXPANDS
-    FOR(s, STRIDE) FOR(i, INPUT_TILES * STEPS) ahead[s].v[i] = UINT4(0u, 0u, 0u, 0u);
+    FOR(s, STRIDE) ahead[s] = zero_row();
     FOR(r, FAR_AHEAD - STRIDE) prefetch_row(PASS tile, y + STRIDE + r, end, quad, block);
 #endif
     FOR(s, STRIDE) FETCH(s, y + s);

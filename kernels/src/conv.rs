@@ -321,10 +321,6 @@ impl Spec for ConvStem {
             staged: 2560,
             threads: 128,
         };
-        [(2, 7), (4, 2), (4, 4), (4, 7), (8, 4), (8, 7)]
-            .into_iter()
-            .filter(|_| half)
-            .map(variant)
-            .collect()
+        [(2, 7), (4, 2), (4, 4), (4, 7), (8, 4)].into_iter().filter(|_| half).map(variant).collect()
     }
 }
