@@ -17,6 +17,10 @@ impl Library for Modules {
         false
     }
 
+    fn has_warp_groups(&self) -> bool {
+        self.architecture == ptx::HOPPER
+    }
+
     fn kernel(&self, variant: &Variant) -> Option<Kernel> {
         if variant.needs_sm80 && self.architecture < 80 {
             return None;

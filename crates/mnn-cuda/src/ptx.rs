@@ -9,7 +9,7 @@ pub(crate) const BASELINE: u32 = 75;
 pub(crate) const DEPENDENT_LAUNCH: u32 = 90;
 
 /// The only architecture with the instructions that [`ON_HOPPER`] marks.
-const HOPPER: u32 = 90;
+pub(crate) const HOPPER: u32 = 90;
 
 const TARGET: &str = ".target sm_75";
 const BEFORE_SM80: &str = "/*sm75*/ ";

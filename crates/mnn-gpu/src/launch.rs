@@ -22,6 +22,11 @@ pub trait Library: Send + Sync {
     fn has_slow_launches(&self) -> bool {
         true
     }
+
+    /// Whether its staged kernels multiply with Hopper's warp groups.
+    fn has_warp_groups(&self) -> bool {
+        false
+    }
 }
 
 /// The shared memory per thread that emulating the matrix units takes; `EXCHANGE` in `matrix.h`.
@@ -78,14 +83,9 @@ impl Gpu {
         self.target.float == DataType::F16
     }
 
-    /// See [`Library::emulates_matrix_units`].
-    pub fn emulates_matrix_units(&self) -> bool {
-        self.kernels.library.emulates_matrix_units()
-    }
-
-    /// See [`Library::has_slow_launches`].
-    pub fn has_slow_launches(&self) -> bool {
-        self.kernels.library.has_slow_launches()
+    /// What the device's kernels can do.
+    pub fn library(&self) -> &dyn Library {
+        &*self.kernels.library
     }
 
     /// The channels of an image with its padding. Writing them all fills whole memory sectors, which
@@ -136,7 +136,7 @@ impl Gpu {
         slots: &[Slot],
     ) -> Option<Step> {
         let limits = &self.target.limits;
-        let emulated = S::MATRIX_UNITS && self.emulates_matrix_units();
+        let emulated = S::MATRIX_UNITS && self.library().emulates_matrix_units();
         let exchange_bytes = usize::from(emulated) * EXCHANGE_BYTES * grid.group_size.max(256);
         let fits = grid.group_size <= limits.max_group_size
             && grid.shared_bytes + exchange_bytes <= limits.max_shared_bytes

@@ -33,7 +33,7 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
     let bytes = problem.bytes_per_unit(problem.slices());
     (bytes <= MOST_BYTES && !problem.candidates(Tuning::None).is_empty()).then_some(())?;
     let general = parts(node, block, gpu)?;
-    let wins = bytes <= WINNING_BYTES && gpu.has_slow_launches();
+    let wins = bytes <= WINNING_BYTES && gpu.library().has_slow_launches();
     Some(fused_choices(general, wins, move |tuning| problem.candidates(tuning)))
 }
 

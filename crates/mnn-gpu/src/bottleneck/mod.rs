@@ -19,6 +19,6 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
     let parts = Parts::new(node, block);
     let walk = Walk::new(&parts, gpu)?;
     walk.candidates(Tuning::None).first()?;
-    let beats_its_parts = !gpu.emulates_matrix_units() && walk.beats_its_parts();
+    let beats_its_parts = !gpu.library().emulates_matrix_units() && walk.beats_its_parts();
     Some(fused_choices(parts.general(gpu)?, beats_its_parts, move |tuning| walk.candidates(tuning)))
 }

@@ -22,7 +22,7 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
     Some(choices(direct(&problem)?, move |tuning| {
         let (mut first, mut second): (List, List) = (matrix::candidates, tiled::candidates);
         // Real matrix units beat plain arithmetic at every size.
-        if problem.gpu.emulates_matrix_units() {
+        if problem.gpu.library().emulates_matrix_units() {
             std::mem::swap(&mut first, &mut second);
         }
         let mut candidates = first(&problem, tuning);

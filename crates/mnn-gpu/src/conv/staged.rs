@@ -60,7 +60,8 @@ pub(super) fn cost(problem: &Problem, spec: &ConvStaged) -> Cost {
         round_trips: 3 + steps / (spec.stages - 1),
         launches: 1,
         bytes: problem.bytes(1),
-        pace: 0.85,
+        // Lone warps each read all the weights from shared memory, which seldom pays.
+        pace: if problem.gpu.library().has_warp_groups() { 0.85 } else { 2.0 },
     }
 }
 

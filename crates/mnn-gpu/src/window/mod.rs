@@ -37,7 +37,7 @@ fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
         .map(|launches| launches.into_iter().map(Launch::Tiled).collect())
         .collect();
     // Emulated matrix units are there to be tested, and never win.
-    if tuning == Tuning::Heavy || !problem.gpu.emulates_matrix_units() {
+    if tuning == Tuning::Heavy || !problem.gpu.library().emulates_matrix_units() {
         families.extend(banded::specs(problem).into_iter().map(|spec| vec![Launch::Banded(spec)]));
         let sweeps = sweep::families(problem).into_iter();
         families.extend(sweeps.map(|launches| launches.into_iter().map(Launch::Sweep).collect()));
