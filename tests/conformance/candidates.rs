@@ -1,6 +1,7 @@
 //! Which of a node's candidates are forced in turn.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use mnn_core::backend::{Access, Candidate, Dispatch, Fingerprint, Limits, Work};
 use mnn_core::{Execution, Tuning};
@@ -43,10 +44,21 @@ pub fn kernels(candidate: &Candidate) -> impl Iterator<Item = String> {
     dispatches(candidate).map(|dispatch| dispatch.kernel().name().to_owned())
 }
 
-/// All that decides what the candidate does on a GPU.
-pub fn launches(candidate: &Candidate) -> Vec<(Fingerprint, [u32; 2], &[u8])> {
-    let grid = |dispatch: &Dispatch| [dispatch.groups(), dispatch.group_size()];
-    dispatches(candidate).map(|it| (it.kernel().fingerprint(), grid(it), it.params())).collect()
+/// What the candidate does on a GPU. With `by_build`, two builds of one kernel differ.
+pub fn launches(candidate: &Candidate, by_build: bool) -> Fingerprint {
+    let launch = |it: &Dispatch| {
+        let build = by_build.then(|| it.kernel().fingerprint());
+        Fingerprint::of((it.kernel().name(), build, it.groups(), it.group_size(), it.params()))
+    };
+    Fingerprint::of(dispatches(candidate).map(launch).collect::<Vec<_>>())
+}
+
+pub fn needs_matrix_units(candidate: &Candidate) -> bool {
+    static KERNELS: LazyLock<HashSet<String>> = LazyLock::new(|| {
+        let variants = mnn_kernels::catalogue().into_iter().filter(|variant| variant.matrix_units);
+        variants.map(|variant| variant.name().to_owned()).collect()
+    });
+    kernels(candidate).any(|kernel| KERNELS.contains(&kernel))
 }
 
 pub fn fits(candidate: &Candidate, limits: &Limits) -> bool {

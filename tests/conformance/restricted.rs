@@ -19,7 +19,6 @@ pub fn guaranteed(own: &Limits) -> Limits {
         max_group_size: 128,
         max_shared_bytes: 16 << 10,
         max_image_texels: own.max_image_texels.min(1 << 16),
-        compute_units: 1,
         ..own.clone()
     }
 }

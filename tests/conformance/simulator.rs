@@ -27,26 +27,15 @@ pub fn is_simulator(device: &DeviceInfo) -> bool {
 }
 
 /// The runs of a trial that it has time for: each kernel's first, with the smallest cases first.
-pub struct Sample {
-    /// Emulating the matrix units would take it hours.
-    matrix_kernels: HashSet<String>,
-    taken: HashSet<Vec<String>>,
-}
-
-impl Default for Sample {
-    fn default() -> Self {
-        let variants = mnn_kernels::catalogue().into_iter().filter(|variant| variant.matrix_units);
-        let matrix_kernels = variants.map(|variant| variant.name().to_owned()).collect();
-        Self { matrix_kernels, taken: HashSet::new() }
-    }
-}
+#[derive(Default)]
+pub struct Sample(HashSet<Vec<String>>);
 
 impl Sample {
+    /// Emulating the matrix units would take it hours.
     pub fn takes(&mut self, candidate: &Candidate, elements: usize) -> bool {
-        let kernels: Vec<_> = candidates::kernels(candidate).collect();
         elements <= MOST_ELEMENTS
-            && !kernels.iter().any(|kernel| self.matrix_kernels.contains(kernel))
-            && self.taken.insert(kernels)
+            && !candidates::needs_matrix_units(candidate)
+            && self.0.insert(candidates::kernels(candidate).collect())
     }
 }
 

@@ -149,7 +149,7 @@ impl Group {
                     forced.iter().all(fits),
                     "a candidate is too large in case {number}: {case}"
                 );
-                drop_repeats(&mut forced, unrestricted, case);
+                keep_new(&mut forced, unrestricted, case);
             }
             if let Some(sample) = &mut sample {
                 forced.retain(|candidate| sample.takes(candidate, case.elements()));
@@ -191,11 +191,12 @@ fn forced(setting: &Setting, target: &Target, case: &Case) -> Vec<Candidate> {
     all
 }
 
-/// Drops the candidates that the trials of `other` launch in just the same way.
-fn drop_repeats(candidates: &mut Vec<Candidate>, other: &Setting, case: &Case) {
-    let done = forced(other, &other.target(), case);
-    let done: HashSet<_> = done.iter().map(candidates::launches).collect();
-    candidates.retain(|candidate| !done.contains(&candidates::launches(candidate)));
+/// Keeps what a minimal device would launch, unless the trials of `full` launch just the same.
+fn keep_new(candidates: &mut Vec<Candidate>, full: &Setting, case: &Case) {
+    // Vulkan has a plain build of each kernel, and f16 reaches all that is different in it.
+    let launches = |it: &Candidate| candidates::launches(it, full.precision == Precision::F16);
+    let done: HashSet<_> = forced(full, &full.target(), case).iter().map(launches).collect();
+    candidates.retain(|it| !candidates::needs_matrix_units(it) && !done.contains(&launches(it)));
 }
 
 pub fn checks(setting: &Arc<Setting>) -> Vec<Check> {
