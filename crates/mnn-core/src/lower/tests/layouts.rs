@@ -85,8 +85,9 @@ fn a_channel_multiplier_is_depthwise_and_constant_weights_are_packed_once() {
     let weights = net.ones(&[6, 1, 3, 3]);
     let conv = Convolution { groups: Some(3), ..Convolution::default() };
     let y = net.add(Operator::Convolution(Box::new(conv)), &[0, weights]);
-    assert_eq!(net.steps(y), "Copy Depthwise Copy");
-    let Op::Conv(conv) = &net.lower(y).unwrap().nodes[1].op else { unreachable!() };
+    // The second copy repeats the channels. Fusion drops it where a backend can do without.
+    assert_eq!(net.steps(y), "Copy Copy Depthwise Copy");
+    let Op::Conv(conv) = &net.lower(y).unwrap().nodes[2].op else { unreachable!() };
     assert!(matches!(&conv.filter, Filter::Constant { weights, .. } if weights.len() == 54));
 }
 
