@@ -16,7 +16,7 @@ pub trait Backend: Any + Send + Sync {
     /// What it can do.
     fn limits(&self) -> &Limits;
 
-    /// Allocates device memory with undefined contents.
+    /// Allocates at least `bytes` of device memory, with undefined contents.
     fn allocate(&self, bytes: usize) -> Result<Buffer>;
 
     /// The bytes of all buffers that are alive, if the backend counts them.

@@ -149,7 +149,7 @@ pub enum Access {
     Read,
     /// Reads it through an image object of four-channel texels of this type.
     ReadImage(DataType),
-    /// Writes all or part of it, and may read it.
+    /// Writes all or part of it, and may read it. Inputs and constants cannot be written.
     Write,
 }
 

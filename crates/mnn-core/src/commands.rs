@@ -64,6 +64,14 @@ impl Commands {
                 return Err(refuse(reason.to_owned()));
             }
             let bindings = step.bindings.iter().map(|binding| {
+                // A closure would get `&mut` to memory that other threads' sessions may be reading.
+                if matches!(step.work, Work::Host(_))
+                    && binding.access == Access::Write
+                    && matches!(binding.slot, Slot::Input(_) | Slot::Constants(_))
+                {
+                    let slot = binding.slot;
+                    return Err(refuse(format!("its creator writes {slot:?}, which is read-only")));
+                }
                 let region = region(binding.slot).cloned().ok_or_else(|| {
                     refuse(format!("its creator binds {:?}, which does not exist", binding.slot))
                 })?;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use mnn_core_api::{Node, Op, Operand, Registry, StorageId, Target};
+use mnn_core_api::{Node, Op, Operand, StorageId, Target};
 
-use super::{Judge, multiplier, padding, stem};
+use super::{CanRun, Judge, multiplier, padding, stem};
 use crate::program::{Program, Storage};
 
 /// The most nodes that become one. It bounds fused names and the nesting of folded weights.
@@ -13,8 +13,8 @@ const MAX_PARTS: usize = 32;
 /// Nodes keep their positions, so a removed one leaves a gap.
 pub(super) struct Editor<'a> {
     program: &'a mut Program,
-    registry: &'a Registry,
     target: &'a Target,
+    can_run: CanRun<'a>,
     judge: Judge<'a>,
     nodes: Vec<Option<Node>>,
     /// How many of the original nodes each one stands for.
@@ -34,8 +34,8 @@ pub(super) struct Users {
 impl<'a> Editor<'a> {
     pub fn new(
         program: &'a mut Program,
-        registry: &'a Registry,
         target: &'a Target,
+        can_run: CanRun<'a>,
         judge: Judge<'a>,
     ) -> Self {
         let mut users = vec![Users::default(); program.storages.len()];
@@ -44,7 +44,7 @@ impl<'a> Editor<'a> {
         }
         let originals = std::mem::take(&mut program.nodes);
         let (nodes, parts) = (vec![None; originals.len()], vec![1; originals.len()]);
-        let mut editor = Self { program, registry, target, judge, nodes, parts, users };
+        let mut editor = Self { program, target, can_run, judge, nodes, parts, users };
         originals.into_iter().enumerate().for_each(|(index, node)| editor.put(index, node));
         editor
     }
@@ -152,7 +152,7 @@ impl<'a> Editor<'a> {
         let written = |input: &Operand| node.outputs.iter().any(|out| out.storage == input.storage);
         (self.target.limits.aliased_bindings || !node.inputs.iter().any(written))
             && self.keeps_contract(node)
-            && self.registry.create(node, self.target).is_some()
+            && (self.can_run)(node)
     }
 
     /// Creators may rely on the layouts that an op promises them.

@@ -1,7 +1,7 @@
 //! Rewrites of a program that save launches and memory traffic.
 //!
 //! Each rule looks at one node and its neighbours, and proposes a change through the [`Editor`],
-//! which makes it only if the device's registry accepts the result.
+//! which makes it only if the device can run the result.
 
 mod activations;
 mod bottleneck;
@@ -20,9 +20,12 @@ mod squeeze;
 mod stem;
 
 use editor::Editor;
-use mnn_core_api::{Node, Registry, Target};
+use mnn_core_api::{Node, Target};
 
 use crate::program::Program;
+
+/// Says whether the device can run a node.
+type CanRun<'a> = &'a dyn Fn(&Node) -> bool;
 
 /// Says whether a fused node is faster than its parts.
 pub(crate) type Judge<'a> = &'a mut dyn FnMut(&Node, &[&Node]) -> bool;
@@ -57,13 +60,13 @@ const SWEEPS: &[Sweep] = &[
 /// Drops the nodes that no output needs, and if `fusion` is on, applies every rule.
 pub(crate) fn simplify(
     program: &mut Program,
-    registry: &Registry,
     target: &Target,
     fusion: bool,
+    can_run: CanRun<'_>,
     judge: Judge<'_>,
 ) {
     let count = program.nodes.len();
-    let mut editor = Editor::new(program, registry, target, judge);
+    let mut editor = Editor::new(program, target, can_run, judge);
     let sweeps = if fusion { SWEEPS } else { &[] };
     for sweep in [&Sweep::Backward(dead_code::remove)].into_iter().chain(sweeps) {
         match sweep {

@@ -19,10 +19,10 @@ pub(super) fn is_optional(node: &Node, view: &Operand) -> bool {
 
 pub(super) fn remove(editor: &mut Editor<'_>, index: usize) -> Option<()> {
     let node = editor.node(index)?;
-    let distinct = node.inputs[0].without_repeats().map(|(distinct, _)| distinct);
-    let padded = [distinct.as_ref().unwrap_or(&node.inputs[0]), &node.outputs[0]]
-        .into_iter()
-        .find(|view| {
+    let input = node.inputs.first()?;
+    let distinct = input.without_repeats().map(|(distinct, _)| distinct);
+    let padded =
+        [distinct.as_ref().unwrap_or(input), &node.outputs[0]].into_iter().find(|view| {
             is_optional(node, view)
                 && views::same(view, &Operand::padded(view.storage, view.dtype, &view.dims))
                 && view.dims[..3] != [1; 3]

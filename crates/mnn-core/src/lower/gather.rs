@@ -73,7 +73,8 @@ impl Builder {
     }
 
     /// Row-major positions among the first of `dims`, from coordinates along the last axis of
-    /// `indices`; and how many of `dims` those address.
+    /// `indices`; and how many of `dims` those address. If a coordinate is out of range, so is its
+    /// position.
     fn flat_indices(&mut self, indices: &Operand, dims: &[usize]) -> Result<(Operand, usize)> {
         let Some(&depth) = indices.dims.last().filter(|depth| (1..=dims.len()).contains(depth))
         else {
@@ -89,7 +90,15 @@ impl Builder {
             let strides = this.vector((1..=depth).map(|next| product(&dims[next..depth]) as i32));
             let wrapped = this.binary(BinaryOp::FloorRem, &indices, &sizes)?;
             let terms = this.binary(BinaryOp::Mul, &wrapped, &strides)?;
-            this.reduce(Reduction::Sum, &terms, &[last])
+            let positions = this.reduce(Reduction::Sum, &terms, &[last])?;
+
+            let lowest = this.vector(dims[..depth].iter().map(|&dim| -(dim as i32)));
+            let too_low = this.binary(BinaryOp::Less, &indices, &lowest)?;
+            let too_high = this.binary(BinaryOp::GreaterEqual, &indices, &sizes)?;
+            let outside = this.binary(BinaryOp::BitOr, &too_low, &too_high)?;
+            let outside = this.reduce(Reduction::Max, &outside, &[last])?;
+            let past_the_end = this.int_scalar(product(&dims[..depth]) as i32);
+            this.select(&outside, &past_the_end, &positions)
         })?;
         Ok((flat.selected(last, 0), depth))
     }

@@ -34,7 +34,10 @@ impl Builder {
         use Operator as O;
         let outputs = node.outputs.len();
         let (value, x) = match &node.op {
-            O::Constant(constant, _) => return Ok(smallvec![self.stored(constant)]),
+            O::Constant(constant, _) => {
+                view::check_dims(constant.tensor().dims())?;
+                return Ok(smallvec![self.stored(constant)]);
+            }
             O::Custom(custom) => return self.custom(custom, inputs, outputs),
             _ => (values[0], inputs[0]),
         };

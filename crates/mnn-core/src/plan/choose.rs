@@ -116,7 +116,7 @@ impl Planner<'_> {
             .min(limits.max_buffer_bytes / Region::ALIGNMENT * Region::ALIGNMENT)
     }
 
-    fn check_size(&self, node: &str, needed: usize, limit: usize) -> Result<()> {
+    pub(super) fn check_size(&self, node: &str, needed: usize, limit: usize) -> Result<()> {
         if needed <= limit {
             return Ok(());
         }

@@ -60,6 +60,7 @@ impl Planner<'_> {
         let after = schedule::predecessors(&tasks, &layout, &self.target.limits);
         let planned = start.elapsed();
         let weights = self.upload(&tasks, &layout, queue)?;
+        self.check_weights(&tasks, &weights)?;
         let uploaded = start.elapsed() - planned;
         self.compile(&tasks)?;
         let compiled = start.elapsed() - planned - uploaded;
@@ -97,6 +98,17 @@ impl Planner<'_> {
                 None => Ok(()),
             }
         })
+    }
+
+    /// Weights are bound whole, and their size is known only once they are packed.
+    fn check_weights(&self, tasks: &[Task], weights: &Resident) -> Result<()> {
+        for task in tasks.iter().filter(|task| !task.declined) {
+            for constants in &task.candidate.constants {
+                let bytes = weights[&constants.fingerprint()].size;
+                self.check_size(&task.node.name, bytes, self.target.limits.max_binding_bytes)?;
+            }
+        }
+        Ok(())
     }
 }
 

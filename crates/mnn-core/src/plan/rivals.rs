@@ -4,23 +4,19 @@ use std::time::Duration;
 
 use mnn_core_api::{Node, Queue, Tuning};
 
-use super::Planner;
+use super::{Planner, split};
 use crate::fuse::{self, Judge};
 use crate::program::Program;
 use crate::tune::{Problem, Tuner};
 
 impl Planner<'_> {
     pub(super) fn fuse(&self, program: &mut Program, tuner: &Tuner<'_>, queue: &mut dyn Queue) {
-        let simplify = |program: &mut Program, judge: Judge<'_>| {
-            fuse::simplify(
-                program,
-                self.runtime.registry(),
-                self.target,
-                self.config.fusion,
-                judge,
-            );
-        };
         let create = |node: &Node| self.runtime.registry().create(node, self.target);
+        let can_run =
+            |node: &Node| create(node).is_some() && split::can_fit(node, self.binding_limit());
+        let simplify = |program: &mut Program, judge: Judge<'_>| {
+            fuse::simplify(program, self.target, self.config.fusion, &can_run, judge);
+        };
 
         if self.config.tuning > Tuning::None {
             // A rehearsal that takes every fusion finds all that has to be timed.

@@ -21,11 +21,19 @@ pub(super) fn to_fit(program: &mut Program, binding_limit: usize) {
     }
 }
 
+/// Whether the node's operands each fit a binding, or those of its parts would.
+pub(super) fn can_fit(node: &Node, binding_limit: usize) -> bool {
+    too_large(node, binding_limit).is_none() || parts(node, binding_limit).is_some()
+}
+
+fn too_large(node: &Node, limit: usize) -> Option<&Operand> {
+    node.inputs.iter().chain(&node.outputs).find(|view| views::window(view).len() > limit)
+}
+
 fn parts(node: &Node, limit: usize) -> Option<Vec<Node>> {
     let (mut fitting, mut waiting) = (Vec::new(), vec![node.clone()]);
     while let Some(node) = waiting.pop() {
-        let mut operands = node.inputs.iter().chain(&node.outputs);
-        match operands.find(|view| views::window(view).len() > limit) {
+        match too_large(&node, limit) {
             Some(large) => waiting.extend(halves(&node, large)?.into_iter().rev()),
             None if fitting.len() < MAX_PARTS => fitting.push(node),
             None => return None,

@@ -88,8 +88,9 @@ pub struct DeviceBuffer<T> {
 impl<T: Element> DeviceBuffer<T> {
     /// Allocates `len` elements, which may have any values.
     pub fn new(runtime: &Runtime, len: usize) -> Result<Self> {
-        let buffer = runtime.backend().allocate(len.saturating_mul(size_of::<T>()))?;
-        Ok(Self { region: Region::whole(buffer), element: PhantomData })
+        let size = len.saturating_mul(size_of::<T>());
+        let buffer = runtime.backend().allocate(size)?;
+        Ok(Self { region: Region { buffer, offset: 0, size }, element: PhantomData })
     }
 
     /// The memory, from which the modules `opencl` and `vulkan` get a raw handle.

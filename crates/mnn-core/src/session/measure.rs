@@ -52,9 +52,11 @@ impl Session {
     ///
     /// The node runs on random data in the backend's layout. Its launches follow one another in one
     /// recording, and rotate over 4 to 64 sets of tensors, 256 MiB in all, to defeat the caches.
+    /// Under a [memory limit](crate::Config::memory_limit), there are only as many sets as fit it.
     pub fn time_node(&mut self, index: usize) -> Result<Duration> {
         let (node, chosen) = self.device_node(index)?;
-        let mut bench = Bench::new(&self.runtime.engine, &mut *self.queue, None);
+        let mut bench =
+            Bench::new(&self.runtime.engine, &mut *self.queue, self.config.memory_limit);
         let sets = bench.rotating_sets(&node)?;
         bench.launch_time(&sets, &chosen)
     }
@@ -65,7 +67,8 @@ impl Session {
         let execution = self.runtime.registry().create(&node, &self.target);
         let candidates =
             execution.map(|execution| execution.candidates(tuning)).unwrap_or_default();
-        let mut bench = Bench::new(&self.runtime.engine, &mut *self.queue, None);
+        let mut bench =
+            Bench::new(&self.runtime.engine, &mut *self.queue, self.config.memory_limit);
         let compiled = bench.compile(&candidates, None);
         let sets = bench.rotating_sets(&node)?;
         let times = candidates.into_iter().zip(compiled).map(|(candidate, compiled)| {

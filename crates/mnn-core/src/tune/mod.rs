@@ -163,3 +163,43 @@ impl Problem<'_> {
         (digest(slice::from_ref(&winner)) == verdict.code).then_some(winner)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mnn_core_api::{DataType, Op, Operand, Precision, StorageId};
+
+    use super::*;
+    use crate::{Api, RuntimeConfig};
+
+    /// The same candidate under two names.
+    struct Twins(Candidate);
+
+    impl Execution for Twins {
+        fn general(&self) -> Candidate {
+            self.0.clone()
+        }
+
+        fn candidates(&self, _: Tuning) -> Vec<Candidate> {
+            vec![self.general(), Candidate { name: "twin".to_owned(), ..self.general() }]
+        }
+    }
+
+    #[test]
+    fn no_race_starts_once_the_time_is_up_and_the_next_plan_continues() {
+        let cpu = RuntimeConfig { api: Some(Api::Cpu), threads: Some(1), ..Default::default() };
+        let runtime = Runtime::open(&cpu).unwrap();
+        let target = runtime.engine.target(Precision::F32, false);
+        let dense = |storage| vec![Operand::dense(StorageId(storage), DataType::F32, &[64])];
+        let node = Node { name: "copy".into(), op: Op::Copy, inputs: dense(0), outputs: dense(1) };
+        let execution = Twins(runtime.registry().create(&node, &target).unwrap().general());
+        let config = Config { tuning: Tuning::Heavy, ..Config::default() };
+        for (time, is_raced) in [(Duration::ZERO, false), (budget(config.tuning), true)] {
+            let tuner = Tuner::new(&runtime, &config, &target);
+            tuner.deadline.set(Some(Instant::now() + time));
+            let mut queue = runtime.backend().queue().unwrap();
+            let chosen =
+                tuner.choose(&[Problem { node: &node, execution: &execution }], &mut *queue);
+            assert_eq!((chosen.len(), tuner.measured(&node).is_some()), (1, is_raced));
+        }
+    }
+}

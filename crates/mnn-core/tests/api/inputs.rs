@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use mnn_core::graph::Layout;
 use mnn_core::{
-    Config, DataType, Error, GraphBuilder, Precision, Preprocess, Result, Runtime, Tensor,
-    TensorView, f16,
+    Config, DataType, DeviceBuffer, Error, GraphBuilder, Precision, Preprocess, Result, Runtime,
+    Tensor, TensorView, f16,
 };
 
 use crate::mock::{Mock, cpu};
@@ -106,4 +106,17 @@ fn one_sessions_output_feeds_another_on_the_device() {
         assert_eq!(second.finish().unwrap(), expected);
         assert_eq!(probe.recordings.load(SeqCst), recordings);
     }
+}
+
+#[test]
+fn a_device_buffer_keeps_its_length_on_a_device_that_rounds_up() {
+    let mut mock = Mock::new();
+    mock.granule = 256;
+    let (runtime, (net, x)) = (mock.open().0, Net::new(0, &[3]));
+    let mut session = runtime.session(&net.model(&[x]), &checked()).unwrap();
+    let (mut buffer, values) = (DeviceBuffer::<f32>::new(&runtime, 3).unwrap(), [1.0, 2.0, 3.0]);
+    session.run_into(&[TensorView::f32(&[3], &values)], &mut [buffer.output()]).unwrap();
+    assert!(matches!(session.submit(&[buffer.view(&[4])]), Err(Error::TensorSize { .. })));
+    session.submit(&[buffer.view(&[3])]).unwrap();
+    assert_eq!(session.finish().unwrap()[0].as_f32(), Some(&values[..]));
 }

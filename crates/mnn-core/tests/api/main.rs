@@ -1,9 +1,12 @@
 //! Tests of the public API, on the CPU backend and on a mock device that is built on it.
 
+mod composition;
+mod creators;
 mod errors;
 mod failures;
 mod fallback;
 mod fusion;
+mod indexing;
 mod inputs;
 mod memory;
 mod mock;

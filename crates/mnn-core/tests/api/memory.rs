@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use mnn_core::{Config, Error};
+use mnn_core::{Config, Error, Tuning};
 
 use crate::mock::Mock;
 use crate::networks::{block, checked, image};
@@ -52,4 +52,16 @@ fn after_the_device_runs_out_the_earlier_size_still_runs() {
     probe.capacity.store(1, SeqCst);
     assert!(matches!(session.run(&image(9)), Err(Error::OutOfMemory { .. })));
     assert_eq!(session.run(&image(8)).unwrap(), expected);
+}
+
+#[test]
+fn timing_a_node_obeys_the_limit() {
+    const LIMIT: usize = 100_000;
+    let (runtime, probe) = Mock::new().open();
+    let config = Config { memory_limit: Some(LIMIT), ..checked() };
+    let mut session = runtime.session(&block(), &config).unwrap();
+    session.run(&image(8)).unwrap();
+    probe.capacity.store(probe.live_bytes() + LIMIT, SeqCst);
+    session.time_node(2).unwrap();
+    assert!(session.time_candidates(2, Tuning::Fast).unwrap().iter().all(|it| it.time.is_ok()));
 }

@@ -53,6 +53,8 @@ pub struct Mock {
     pub probe: Arc<Probe>,
     pub limits: Limits,
     pub registry: Registry,
+    /// Allocations are rounded up to a multiple of this.
+    pub granule: usize,
     device: DeviceInfo,
     cpu: Arc<dyn Backend>,
 }
@@ -64,6 +66,7 @@ impl Mock {
             probe: Arc::default(),
             limits: cpu.backend().limits().clone(),
             registry: cpu.registry().clone(),
+            granule: 1,
             device: DeviceInfo { api: API, ..cpu.device().clone() },
             cpu: cpu.backend().clone(),
         }
@@ -96,7 +99,7 @@ impl Backend for Mock {
         if capacity > 0 && self.probe.live_bytes() + bytes > capacity {
             return Err(Error::OutOfMemory { device: "mock".to_owned(), needed: bytes });
         }
-        let buffer = self.cpu.allocate(bytes)?;
+        let buffer = self.cpu.allocate(bytes.next_multiple_of(self.granule))?;
         self.probe.allocations.fetch_add(1, SeqCst);
         self.probe.buffers.lock().unwrap().push(Arc::downgrade(&buffer));
         Ok(buffer)

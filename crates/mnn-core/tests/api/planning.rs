@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use mnn_core::backend::Target;
 use mnn_core::graph::{Convolution, Operator};
 use mnn_core::op::{Activation, BinaryOp, Node, PoolKind};
-use mnn_core::{Config, Error, Execution, Model, Runtime};
+use mnn_core::{Config, Error, Execution, Model, Runtime, Tuning};
 
 use crate::fallback::{custom_negate, host_candidate, negate, negate_kind};
 use crate::mock::{Mock, cpu};
@@ -46,6 +46,14 @@ fn an_image_or_a_signal_larger_than_a_binding_is_split() {
     assert_splits(&model, &[1, 5, 1, 5001]);
 }
 
+/// A first layer that read the input's planes where they are could not be cut into rows.
+#[test]
+fn a_photo_larger_than_a_binding_is_split() {
+    let (mut net, x) = Net::new(0, &[1, 3, 1, 1]);
+    let y = net.dense(x, 3, 3, 8);
+    assert_splits(&net.model(&[y]), &[1, 3, 64, 64]);
+}
+
 #[test]
 fn the_arena_spans_blocks_but_a_tensor_cannot() {
     let (expected, _) = run(&cpu(), &block(), &checked());
@@ -56,6 +64,15 @@ fn the_arena_spans_blocks_but_a_tensor_cannot() {
     let mut session = small_device(4096, 4096).session(&block(), &checked()).unwrap();
     let error = session.resize(&[&[1, 3, 8, 8]]).unwrap_err();
     assert!(matches!(error, Error::BufferTooLarge { needed: 6144, limit: 4096, .. }), "{error}");
+}
+
+#[test]
+fn weights_larger_than_a_binding_are_refused_with_their_node() {
+    let (mut net, x) = Net::new(0, &[1, 64, 1, 1]);
+    let y = net.dense(x, 1, 64, 64);
+    let mut session = small_device(4096, 1 << 20).session(&net.model(&[y]), &checked()).unwrap();
+    let error = session.resize(&[&[1, 64, 1, 1]]).unwrap_err();
+    assert!(matches!(&error, Error::BufferTooLarge { node, .. } if node == "conv0"), "{error}");
 }
 
 #[test]
@@ -103,11 +120,9 @@ fn whatever_fits_an_image_lies_within_its_reach() {
     let report = session.report().unwrap();
     assert!(report.weight_bytes > 200 * 16);
     for node in 0..report.nodes.len() {
-        session.time_candidates(node, mnn_core::Tuning::Fast).unwrap().into_iter().for_each(
-            |candidate| {
-                candidate.time.unwrap();
-            },
-        );
+        for candidate in session.time_candidates(node, Tuning::Fast).unwrap() {
+            candidate.time.unwrap();
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use mnn_core::{Config, Execution, ProgressCallback, Runtime, RuntimeConfig, Tuni
 
 use crate::fallback::{custom_negate, host_candidate, negate, negate_kind};
 use crate::mock::{Mock, Probe};
-use crate::networks::{Net, assert_close, checked, random_tensor};
+use crate::networks::{Net, assert_close, checked, random_tensor, run};
 
 /// A candidate's name, its microseconds, the first level that lists it, and what it does.
 type Row = (&'static str, u64, Tuning, fn(&[f32], &mut [f32]));
@@ -111,6 +111,35 @@ fn cancelling_leaves_the_choice_to_the_rule() {
     let (runtime, _) = device(&ROWS, None);
     let cancelled = choice_with(&runtime, Tuning::Wide, 8, ControlFlow::Break(()));
     assert_eq!(cancelled.unwrap(), named("rule", 1));
+    assert_eq!(choice(&runtime, Tuning::Wide, 8), named("best", 1), "tuning again continues");
+}
+
+#[test]
+fn a_session_tunes_new_sizes_until_it_is_told_to_stop() {
+    let (mut net, x) = Net::new(0, &[8, 4]);
+    let y = custom_negate(&mut net, x);
+    let config = Config { tuning: Tuning::Fast, ..checked() };
+    let mut session = device(&ROWS, None).0.session(&net.model(&[y]), &config).unwrap();
+    let mut choice_at = |tuning, rows| {
+        session.set_tuning(tuning);
+        session.resize(&[&[rows, 4]]).unwrap();
+        session.report().unwrap().nodes.remove(0).candidate
+    };
+    assert_eq!(choice_at(Tuning::Fast, 8), "good");
+    assert_eq!(choice_at(Tuning::Wide, 80), "best");
+    assert_eq!(choice_at(Tuning::None, 800), "rule");
+}
+
+#[test]
+fn tuning_obeys_the_memory_limit() {
+    // An input and an output take 8 KiB, and 64 sets of them would be timed without a limit.
+    const LIMIT: usize = 20 << 10;
+    let (runtime, probe) = device(&ROWS, None);
+    probe.capacity.store(LIMIT, SeqCst);
+    let (mut net, x) = Net::new(0, &[256, 4]);
+    let y = custom_negate(&mut net, x);
+    let config = Config { tuning: Tuning::Fast, memory_limit: Some(LIMIT), ..checked() };
+    assert_eq!(run(&runtime, &net.model(&[y]), &config).1.nodes[0].candidate, "good");
 }
 
 #[test]
@@ -130,20 +159,6 @@ fn the_cache_file_serves_the_next_process_until_it_is_stale_or_damaged() {
 }
 
 #[test]
-fn no_failure_during_tuning_lets_a_wrong_candidate_through() {
-    for call in 1.. {
-        let (runtime, probe) = device(&ROWS, None);
-        probe.failing_call.store(call, SeqCst);
-        let outcome = choice_with(&runtime, Tuning::Fast, 8, ControlFlow::Continue(()));
-        assert!(outcome.is_ok() || matches!(outcome, Err(mnn_core::Error::Driver { .. })));
-        assert_eq!(probe.live_bytes(), 0);
-        if probe.calls.load(SeqCst) < call {
-            break;
-        }
-    }
-}
-
-#[test]
 fn a_call_that_fails_while_tuning_never_lets_a_wrong_candidate_win() {
     let (runtime, probe) = device(&ROWS, None);
     choice(&runtime, Tuning::Fast, 8);
@@ -153,6 +168,7 @@ fn a_call_that_fails_while_tuning_never_lets_a_wrong_candidate_win() {
         // Both check the answer, if there is one.
         let outcome = choice_with(&runtime, Tuning::Fast, 8, ControlFlow::Continue(()));
         assert!(matches!(outcome, Ok(_) | Err(mnn_core::Error::Driver { .. })), "call {call}");
+        assert_eq!(probe.live_bytes(), 0, "call {call}");
         probe.failing_call.store(0, SeqCst);
         choice(&runtime, Tuning::Fast, 8);
         assert_eq!(probe.live_bytes(), 0, "after call {call}");

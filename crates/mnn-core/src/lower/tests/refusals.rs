@@ -1,5 +1,6 @@
 //! Errors name the node, with what it expected and what it got.
 
+use mnn_core_api::Tensor;
 use mnn_model::{Coordinates, Interp, InterpFilter, InterpSize, Operator};
 
 use super::{ADD, Net};
@@ -58,4 +59,11 @@ fn tables_that_would_take_gigabytes() {
     for output in [net.add(Operator::Range, &bounds), net.add(Operator::Interp(resize), &[0])] {
         assert_refused(&mut net, output, &format!("n{output}"), "than the limit allows");
     }
+}
+
+#[test]
+fn an_empty_constant_whose_other_dims_overflow() {
+    let mut net = Net::new(&[1]);
+    let y = net.constant(Tensor::new([0, 1 << 30, 1 << 30, 1 << 30, 1 << 30], Vec::<f32>::new()));
+    assert_refused(&mut net, y, "n1", "past the limit");
 }
