@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use crate::{DataType, Fingerprint, Kernel, Node, Result, Target};
+use crate::{DataType, Dispatch, Fingerprint, Node, Result, Target};
 
 /// Makes [`Execution`]s for one kind of op on one backend.
 pub trait Creator: Send + Sync {
@@ -182,67 +182,4 @@ pub struct HostBuffers<'step, 'memory> {
     pub reads: &'step [&'memory [u8]],
     /// The bindings that are written.
     pub writes: &'step mut [&'memory mut [u8]],
-}
-
-/// A launch of a kernel over a one-dimensional grid.
-#[derive(Clone, Debug)]
-pub struct Dispatch {
-    kernel: Kernel,
-    groups: u32,
-    group_size: u32,
-    shared_bytes: u32,
-    params: Vec<u8>,
-    pub(crate) is_vouched_for: bool,
-}
-
-impl Dispatch {
-    /// Launches `groups` groups of `group_size` threads. `shared_bytes` is CUDA's dynamic shared
-    /// memory, beyond what the kernel declares.
-    ///
-    /// # Safety
-    ///
-    /// The kernel must take these parameters and the bindings of the step that holds this
-    /// dispatch, and stay within them: on a software driver it runs in this process.
-    pub unsafe fn new(
-        kernel: Kernel,
-        groups: u32,
-        group_size: u32,
-        shared_bytes: u32,
-        params: Vec<u8>,
-    ) -> Self {
-        Self { kernel, groups, group_size, shared_bytes, params, is_vouched_for: true }
-    }
-
-    /// False once it has passed through a creator that [`Registry::register`] added. It must then
-    /// not be recorded.
-    ///
-    /// [`Registry::register`]: crate::Registry::register
-    pub fn is_vouched_for(&self) -> bool {
-        self.is_vouched_for
-    }
-
-    /// The code to run.
-    pub fn kernel(&self) -> &Kernel {
-        &self.kernel
-    }
-
-    /// The number of groups.
-    pub fn groups(&self) -> u32 {
-        self.groups
-    }
-
-    /// Threads per group.
-    pub fn group_size(&self) -> u32 {
-        self.group_size
-    }
-
-    /// Dynamic shared memory per group.
-    pub fn shared_bytes(&self) -> u32 {
-        self.shared_bytes
-    }
-
-    /// The parameter block.
-    pub fn params(&self) -> &[u8] {
-        &self.params
-    }
 }

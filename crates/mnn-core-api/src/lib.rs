@@ -26,11 +26,11 @@ pub use backend::{Backend, BinaryCache, Bound, Buffer, Command, Memory, Queue, R
 pub use device::{Api, DeviceInfo, Limits, Precision, Target};
 pub use error::{Error, Result};
 pub use execution::{
-    Access, Binding, Candidate, Constants, Creator, Dispatch, Execution, HostBuffers, HostStep,
-    Slot, Step, Tuning, Work,
+    Access, Binding, Candidate, Constants, Creator, Execution, HostBuffers, HostStep, Slot, Step,
+    Tuning, Work,
 };
-pub use kernel::{Code, Kernel};
-pub use model_error::*;
+pub use kernel::{Code, Dispatch, Kernel};
+pub use model_error::{ModelError, Unsupported};
 pub use op::{Node, Op, OpKind};
 pub use operand::{DataType, Dims, Image, Operand, StorageId, Strides, VECTOR_BYTES};
 pub use pinned::PinnedMemory;

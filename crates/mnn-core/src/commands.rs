@@ -1,10 +1,11 @@
 //! From a candidate and its memory to commands.
 
 use mnn_core_api::{
-    Access, Backend, Bound, Candidate, Command, Dispatch, Error, Queue, Recording, Region, Result,
-    Slot, Work,
+    Access, Backend, Bound, Candidate, Command, Dispatch, Error, Kernel, Queue, Recording, Region,
+    Result, Slot, Work,
 };
 
+use crate::memory::whole_vectors;
 use crate::weights::Resident;
 
 /// The memory that a candidate's [`Slot`]s name, as regions or as addresses.
@@ -107,6 +108,19 @@ impl Commands {
 /// Compiles the kernels of `candidate`, unless that was done before.
 pub(crate) fn compile(backend: &dyn Backend, candidate: &Candidate) -> Result<()> {
     dispatches(candidate).try_for_each(|(dispatch, accesses)| backend.compile(dispatch, &accesses))
+}
+
+/// The bytes to give each piece of the scratch of `candidate`.
+pub(crate) fn scratch_sizes(candidate: &Candidate) -> Vec<usize> {
+    candidate.scratch.iter().copied().map(whole_vectors).collect()
+}
+
+/// The kernels that `candidate` launches, in order.
+pub(crate) fn kernels(candidate: &Candidate) -> impl Iterator<Item = &Kernel> {
+    candidate.steps.iter().filter_map(|step| match &step.work {
+        Work::Dispatch(dispatch) => Some(dispatch.kernel()),
+        Work::Host(_) => None,
+    })
 }
 
 /// The launches of `candidate`, each with what it does to its bindings.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mnn_core_api::{Backend, Buffer, Limits, Queue, Region, Result};
+use mnn_core_api::{Backend, Buffer, Limits, Queue, Region, Result, VECTOR_BYTES};
 
 /// Bytes that read as NaN in both float types.
 pub(crate) const POISON: u8 = 0xff;
@@ -10,6 +10,11 @@ pub(crate) const POISON: u8 = 0xff;
 /// `size`, rounded up so that a region can follow it.
 pub(crate) fn aligned(size: usize) -> usize {
     size.next_multiple_of(Region::ALIGNMENT)
+}
+
+/// `size`, rounded up to one or more whole vectors, as kernels access memory.
+pub(crate) fn whole_vectors(size: usize) -> usize {
+    size.max(1).next_multiple_of(VECTOR_BYTES)
 }
 
 /// The bytes `range` of `region`. The range must start at a multiple of [`Region::ALIGNMENT`].

@@ -3,10 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use mnn_core_api::{
-    Api, Backend, DataType, DeviceInfo, Error, Execution, Node, Op, Operand, Precision, Registry,
-    Result, StorageId, Target,
-};
+use mnn_core_api::{Api, Backend, DataType, DeviceInfo, Precision, Registry, Result, Target};
 
 use crate::cache::Cache;
 use crate::weights::WeightStore;
@@ -34,17 +31,6 @@ pub(crate) struct Engine {
 impl Engine {
     fn new((backend, registry): (Arc<dyn Backend>, Registry)) -> Self {
         Self { weights: Arc::new(WeightStore::new(backend.clone())), backend, registry }
-    }
-
-    /// A copy of `bytes` bytes from one dense array to another, and the ways to run it.
-    pub fn dense_copy(&self, dtype: DataType, bytes: usize) -> Result<(Node, Box<dyn Execution>)> {
-        let dense =
-            |storage| vec![Operand::dense(StorageId(storage), dtype, &[bytes / dtype.size()])];
-        let node = Node { name: "copy".into(), op: Op::Copy, inputs: dense(0), outputs: dense(1) };
-        match self.registry.create(&node, &self.target(Precision::F32, false)) {
-            Some(execution) => Ok((node, execution)),
-            None => Err(Error::NoCreator { node: node.name.to_string(), kind: "Copy".to_owned() }),
-        }
     }
 
     pub fn target(&self, precision: Precision, prefer_images: bool) -> Target {

@@ -53,6 +53,12 @@ pub(crate) fn apart(a: &Operand, b: &Operand) -> bool {
         || moving_axes(&a).any(|(_, stride)| apart_modulo(stride.abs()))
 }
 
+/// The elements of a view, not counting the repeats of a broadcast.
+pub(crate) fn distinct_elements(view: &Operand) -> usize {
+    let axes = view.dims.iter().zip(&view.strides);
+    axes.map(|(&dim, &stride)| if stride == 0 { dim.min(1) } else { dim }).product()
+}
+
 /// Whether two views have the same element at every index.
 pub(crate) fn same(a: &Operand, b: &Operand) -> bool {
     (a.storage, a.offset, &a.dims) == (b.storage, b.offset, &b.dims)

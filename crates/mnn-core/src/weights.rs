@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use mnn_core_api::{Backend, Constants, Fingerprint, Queue, Region, Result, VECTOR_BYTES};
+use mnn_core_api::{Backend, Constants, Fingerprint, Queue, Region, Result};
 use rayon::prelude::*;
 
 use crate::memory;
@@ -85,6 +85,6 @@ fn share(
 
 fn pack(constants: &Constants) -> (Fingerprint, Vec<u8>) {
     let mut bytes = constants.pack();
-    bytes.resize(bytes.len().max(1).next_multiple_of(VECTOR_BYTES), 0);
+    bytes.resize(memory::whole_vectors(bytes.len()), 0);
     (constants.fingerprint(), bytes)
 }

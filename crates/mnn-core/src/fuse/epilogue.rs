@@ -3,7 +3,7 @@
 use mnn_core_api::op::{Activation, Argument, BinaryOp, Epilogue, Stage};
 
 use super::Editor;
-use super::pipe::AfterConv;
+use super::after_conv::AfterConv;
 
 pub(super) fn absorb(editor: &mut Editor<'_>, index: usize) -> Option<()> {
     AfterConv::all(editor, index).into_iter().find_map(|mut found| {

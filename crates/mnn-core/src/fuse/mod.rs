@@ -4,6 +4,7 @@
 //! which makes it only if the device can run the result.
 
 mod activations;
+mod after_conv;
 mod bottleneck;
 mod chains;
 mod copies;

@@ -4,7 +4,8 @@ use mnn_core_api::op::{Activation, Argument, BinaryOp, Conv, Epilogue, Filter, S
 use mnn_core_api::{Fingerprint, Weights};
 
 use super::Editor;
-use super::pipe::{AfterConv, Pipe};
+use super::after_conv::AfterConv;
+use super::pipe::Pipe;
 
 /// `(scale, shift)` for each output channel.
 type Affine = Vec<[f32; 2]>;

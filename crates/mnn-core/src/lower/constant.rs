@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mnn_core_api::op::Scalar;
 use mnn_core_api::{
-    DataType, Fingerprint, Node, Op, Operand, StorageId, Tensor, TensorData, VECTOR_BYTES, Weights,
+    DataType, Fingerprint, Node, Op, Operand, StorageId, Tensor, TensorData, Weights,
 };
 use mnn_model::ConstantTensor;
 use smallvec::SmallVec;
@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::builder::{Builder, StorageInfo};
 use super::fault::{Result, bail, ensure};
 use super::view::{self, View};
+use crate::memory::whole_vectors;
 
 /// The most numbers that lowering reads from one tensor.
 pub(super) const LONGEST_LIST: usize = 4096;
@@ -49,7 +50,7 @@ impl Builder {
     fn add_constant(&mut self, tensor: Arc<Tensor>, fingerprint: Option<Fingerprint>) -> Operand {
         let dtype = tensor.dtype();
         let view = Operand::dense(StorageId(0), dtype, tensor.dims());
-        let bytes = tensor.bytes().len().max(1).next_multiple_of(VECTOR_BYTES);
+        let bytes = whole_vectors(tensor.bytes().len());
         let info = StorageInfo { dtype, bytes, contents: Some(tensor), fingerprint, pitch: None };
         Operand { storage: self.add_storage(info), ..view }
     }

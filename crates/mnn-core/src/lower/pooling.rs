@@ -11,8 +11,8 @@ use super::Value;
 use super::builder::Builder;
 use super::convolution::{channels_last, check_reach, in_order_of, resolve_padding};
 use super::fault::{Result, ensure};
-use super::memory::split_pixels;
 use super::operator::Results;
+use super::order::split_pixels;
 use super::view::{View, channel_axis, product};
 
 /// The primitive and the size of its output, for an input of `[height, width]`.

@@ -5,7 +5,7 @@ use mnn_core_api::{Dims, Op, Operand};
 
 use super::builder::Builder;
 use super::fault::{Result, ensure};
-use super::memory::split_pixels;
+use super::order::split_pixels;
 use super::view::{View, broadcast_dims, check_dims, product};
 
 impl Builder {

@@ -8,7 +8,7 @@ use super::Value;
 use super::builder::Builder;
 use super::convolution::{channels_last, in_order_of};
 use super::fault::{Result, ensure};
-use super::memory::split_pixels;
+use super::order::split_pixels;
 use super::view::{View, channel_axis, check_dims, product};
 
 /// How one axis is resized.

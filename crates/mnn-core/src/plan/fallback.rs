@@ -3,7 +3,7 @@
 use mnn_core_api::{DataType, Node, Operand, Queue, Recording, Region, Result, StorageId};
 
 use super::Task;
-use crate::commands::{Commands, Slots};
+use crate::commands::{Commands, Slots, scratch_sizes};
 use crate::memory;
 use crate::runtime::Engine;
 
@@ -55,7 +55,7 @@ impl Fallback {
         let (inputs, outputs) = mirrors.split_at(task.node.inputs.len());
         let regions =
             |mirrors: &[Mirror]| mirrors.iter().map(|mirror| mirror.cpu.clone()).collect();
-        let scratch = memory::allocate_together(&*cpu.backend, &task.candidate.scratch)?;
+        let scratch = memory::allocate_together(&*cpu.backend, &scratch_sizes(&task.candidate))?;
         let slots = Slots { inputs: regions(inputs), outputs: regions(outputs), scratch };
         let mut queue = cpu.backend.queue()?;
         let weights = cpu.weights.upload(&mut *queue, &task.candidate.constants, |_| Ok(()))?;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use mnn_core_api::{Constants, DataType, Limits, Operand, Target, TensorData, VECTOR_BYTES};
+use mnn_core_api::{Constants, DataType, Limits, Operand, Target, TensorData};
 
 use super::Task;
 use super::placement::{self, Lifetime};
-use crate::commands::Slots;
+use crate::commands::{Slots, scratch_sizes};
 use crate::program::{Constant, Program, Storage};
 
 /// Where some bytes live.
@@ -55,7 +55,8 @@ impl Layout {
             lifetimes.extend(span.map(|(first, last)| lifetime(storage.bytes, first, last)));
         }
         for (time, task) in tasks.iter().enumerate() {
-            lifetimes.extend(scratch_sizes(task).map(|bytes| lifetime(bytes, time, time)));
+            lifetimes
+                .extend(arena_scratch(task).into_iter().map(|bytes| lifetime(bytes, time, time)));
         }
 
         let max_image_texels =
@@ -81,7 +82,7 @@ impl Layout {
             Slots {
                 inputs: bound(&task.node.inputs),
                 outputs: bound(&task.node.outputs),
-                scratch: homes.by_ref().take(scratch_sizes(task).count()).collect(),
+                scratch: homes.by_ref().take(arena_scratch(task).len()).collect(),
             }
         };
         Self {
@@ -102,9 +103,9 @@ impl Layout {
     }
 }
 
-fn scratch_sizes(task: &Task) -> impl Iterator<Item = usize> {
-    let on_device = task.candidate.scratch.iter().filter(|_| !task.declined);
-    on_device.map(|&bytes| bytes.max(1).next_multiple_of(VECTOR_BYTES))
+/// A declined task has its scratch on the CPU backend.
+fn arena_scratch(task: &Task) -> Vec<usize> {
+    if task.declined { Vec::new() } else { scratch_sizes(&task.candidate) }
 }
 
 /// The first and last task that needs each storage. Inputs last to the end, so that a run can be

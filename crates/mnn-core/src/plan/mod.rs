@@ -1,15 +1,15 @@
-//! From a program to a plan, in stages: simplify, split, choose, lay out, upload, order.
+//! From a program to a plan, in stages: fuse, split, choose, lay out, upload, order.
 //!
 //! A [`Plan`] knows addresses but owns no arena. [`Replay`] records it for the arena of the moment.
 
 mod arena;
 mod choose;
 mod fallback;
+mod fusion;
 mod hazards;
 mod layout;
 mod placement;
 mod replay;
-mod rivals;
 mod schedule;
 mod split;
 pub(crate) mod work;

@@ -3,15 +3,12 @@
 use mnn_core_api::op::Conv;
 use mnn_core_api::{Node, Op, Operand};
 
-/// The bytes of the node's inputs and outputs, without padding.
-pub(crate) fn tensor_bytes(node: &Node) -> usize {
-    node.inputs.iter().chain(&node.outputs).map(bytes).sum()
-}
+use crate::views::distinct_elements;
 
-/// Broadcast elements count once.
-fn bytes(operand: &Operand) -> usize {
-    let moving = operand.dims.iter().zip(&operand.strides).filter(|&(_, &stride)| stride != 0);
-    moving.map(|(dim, _)| dim).product::<usize>() * operand.dtype.size()
+/// The bytes of the node's inputs and outputs, without padding. Broadcast elements count once.
+pub(crate) fn tensor_bytes(node: &Node) -> usize {
+    let bytes = |view: &Operand| distinct_elements(view) * view.dtype.size();
+    node.inputs.iter().chain(&node.outputs).map(bytes).sum()
 }
 
 pub(crate) fn multiply_adds(node: &Node) -> u64 {

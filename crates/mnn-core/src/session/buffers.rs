@@ -10,7 +10,7 @@ use super::output::{OutputBuffer, Sink};
 use super::view::{Place, TensorView};
 use crate::Runtime;
 
-/// Host memory that the device reads where it is, which spares an input its copy to a stage.
+/// Host memory that the device reads where it is, which spares an input the copy to staging memory.
 ///
 /// ```
 /// use mnn_core::{Config, GraphBuilder, PinnedBuffer, Runtime};

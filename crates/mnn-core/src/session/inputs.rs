@@ -43,7 +43,7 @@ impl Inputs {
         Err(Error::TensorCount { role: "input", expected: self.names(), given })
     }
 
-    /// Lowers `model` with all that comes in front of it.
+    /// Lowers `model`, after the preprocessing and the widening of its inputs.
     pub fn program(
         &self,
         model: &Model,

@@ -4,7 +4,6 @@ use mnn_core_api::{Error, Queue, Result};
 
 use super::signature::{Given, Signature};
 use crate::Runtime;
-
 use crate::plan::{Arena, Plan, Replay};
 use crate::weights::{self, Resident};
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use mnn_core_api::{Access, OpKind, Result, Slot, Work};
+use mnn_core_api::{Access, OpKind, Result, Slot};
 
 use super::Session;
+use crate::commands::kernels;
 use crate::plan::{Task, work};
 
 /// A session's plan at its current input sizes.
@@ -59,7 +60,7 @@ impl Session {
             name: task.node.name.to_string(),
             kind: task.node.kind(),
             candidate: task.candidate.name.clone(),
-            kernels: kernels(task).collect(),
+            kernels: kernels(&task.candidate).map(|kernel| kernel.name().to_owned()).collect(),
             dims: task.node.outputs.first().map(|output| output.dims.to_vec()).unwrap_or_default(),
             tensor_bytes: work::tensor_bytes(&task.node),
             weight_bytes: (task.candidate.constants.iter())
@@ -81,13 +82,6 @@ impl Session {
             nodes: plan.tasks.iter().map(node).collect(),
         })
     }
-}
-
-fn kernels(task: &Task) -> impl Iterator<Item = String> {
-    task.candidate.steps.iter().filter_map(|step| match &step.work {
-        Work::Dispatch(dispatch) => Some(dispatch.kernel().name().to_owned()),
-        Work::Host(_) => None,
-    })
 }
 
 fn images(task: &Task) -> impl Iterator<Item = usize> {

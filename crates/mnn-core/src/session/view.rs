@@ -69,12 +69,14 @@ impl<'a> TensorView<'a> {
         }
     }
 
-    /// The device memory of one of [`Session::finish_on_device`](crate::Session::finish_on_device).
+    /// Where the elements are, if they are in the runtime's device memory, as the outputs of
+    /// [`Session::finish_on_device`](crate::Session::finish_on_device) are.
     ///
     /// # Safety
     ///
-    /// The region is a part of its session's arena or weights. Only read it, and only until that
-    /// session is next used: on the CPU backend and on software drivers, anything else is a data race.
+    /// An output's region is a part of its session's arena or weights. Only read it, and only until
+    /// that session is next used: on the CPU backend and on software drivers, anything else is a
+    /// data race.
     pub unsafe fn region(&self) -> Option<&'a Region> {
         match self.place {
             Place::Device(region) => Some(region),

@@ -4,10 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mnn_core_api::{
-    Api, Buffer, Candidate, DataType, Error, Node, Operand, Queue, Region, Result, Tuning,
-    VECTOR_BYTES,
-};
+use mnn_core_api::{Buffer, Candidate, DataType, Error, Node, Operand, Queue, Region, Result};
 use rayon::prelude::*;
 
 use super::timing::{self, Series};
@@ -116,16 +113,14 @@ impl<'a> Bench<'a> {
         candidate: &'s Candidate,
         weights: &'s Resident,
     ) -> Result<impl Fn(&mut Commands, usize) -> Result<()> + use<'s>> {
-        let whole_vectors = |bytes: &usize| bytes.max(&1).next_multiple_of(VECTOR_BYTES);
-        let sizes: Vec<_> = candidate.scratch.iter().map(whole_vectors).collect();
-        let scratch = self.regions(Contents::Scratch, &sizes)?;
+        let scratch = self.regions(Contents::Scratch, &commands::scratch_sizes(candidate))?;
         Ok(move |commands: &mut Commands, set: usize| {
             let slots = Slots { scratch: scratch.clone(), ..sets.slots[set].clone() };
             commands.push(&sets.node, candidate, &slots, weights)
         })
     }
 
-    fn sets(&mut self, node: &Node, count: usize) -> Result<Sets> {
+    pub(super) fn sets(&mut self, node: &Node, count: usize) -> Result<Sets> {
         let inputs = node.inputs.iter().map(|input| (Contents::Random(input.dtype), input));
         let outputs = node.outputs.iter().map(|output| (Contents::Outputs, output));
         let operands: Vec<_> = inputs.chain(outputs).collect();
@@ -177,23 +172,4 @@ fn random_pattern(dtype: DataType) -> Vec<u8> {
     let scale = if dtype == DataType::I32 { 4.0 } else { 1.0 };
     let values: Vec<_> = (0..PATTERN_LEN).map(|_| (2.0 * random.f32() - 1.0) * scale).collect();
     dtype.encode(&values)
-}
-
-/// The bytes per second, read plus written, of the device's fastest dense copy.
-pub(crate) fn copy_bandwidth(engine: &Engine) -> Result<f64> {
-    let device = engine.backend.device();
-    let on_cpu = device.software || device.api == Api::Cpu;
-    let limits = engine.backend.limits();
-    let limit = limits.max_binding_bytes.min(limits.max_buffer_bytes);
-    let bytes = limit.min(if on_cpu { 128 << 20 } else { 1 << 30 }) / VECTOR_BYTES * VECTOR_BYTES;
-    let (node, execution) = engine.dense_copy(DataType::F32, bytes)?;
-
-    let mut queue = engine.backend.queue()?;
-    let mut bench = Bench::new(engine, &mut *queue, None);
-    let sets = bench.sets(&node, 1)?;
-    let mut fastest = Duration::MAX;
-    for candidate in execution.candidates(Tuning::Wide) {
-        fastest = fastest.min(bench.launch_time(&sets, &candidate)?);
-    }
-    Ok(set_bytes(&node) as f64 / fastest.as_secs_f64())
 }

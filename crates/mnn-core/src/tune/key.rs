@@ -1,7 +1,9 @@
 //! The identities under which tuning results are kept.
 
-use mnn_core_api::{Candidate, DeviceInfo, Fingerprint, Node, Op, Operand, Target, Work};
+use mnn_core_api::{Candidate, DeviceInfo, Fingerprint, Kernel, Node, Op, Operand, Target};
 use serde::{Deserialize, Serialize};
+
+use crate::commands::kernels;
 
 /// A node on a device, without its name, its storages or the values of its weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,13 +43,7 @@ impl Key {
 
 /// The identity of the names and the code of candidates, so that an edited kernel loses its verdict.
 pub(super) fn digest(candidates: &[Candidate]) -> u128 {
-    let code = |candidate: &Candidate| -> Vec<_> {
-        let dispatches = candidate.steps.iter().filter_map(|step| match &step.work {
-            Work::Dispatch(dispatch) => Some(dispatch),
-            Work::Host(_) => None,
-        });
-        dispatches.map(|dispatch| dispatch.kernel().fingerprint()).collect()
-    };
+    let code = |candidate| kernels(candidate).map(Kernel::fingerprint).collect::<Vec<_>>();
     let all = candidates.iter().map(|candidate| (&candidate.name, code(candidate)));
     Fingerprint::of(all.collect::<Vec<_>>()).0
 }

@@ -1,5 +1,6 @@
 //! Choosing among a node's candidates: from the cache, else by measurement, else by rule.
 
+mod bandwidth;
 mod bench;
 mod key;
 mod race;
@@ -13,7 +14,8 @@ use std::ops::ControlFlow;
 use std::slice;
 use std::time::{Duration, Instant, SystemTime};
 
-pub(crate) use bench::{Bench, copy_bandwidth};
+pub(crate) use bandwidth::copy_bandwidth;
+pub(crate) use bench::Bench;
 pub(crate) use key::Key;
 use key::digest;
 use mnn_core_api::{Candidate, Execution, Node, Queue, Target, Tuning};

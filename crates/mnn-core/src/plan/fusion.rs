@@ -1,4 +1,5 @@
-//! Settles the fusions that are not always a gain, by measurement if there is any.
+//! Fuses a program for the device. Measurements, if there are any, settle the fusions that are not
+//! always a gain.
 
 use std::time::Duration;
 

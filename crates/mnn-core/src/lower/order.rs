@@ -8,6 +8,7 @@ use mnn_model::Layout;
 use super::builder::Builder;
 use super::fault::{Result, ensure};
 use super::view::{View, channel_axis, check_dims, product};
+use crate::views::distinct_elements;
 
 /// Stands in until [`Builder::allocate`] gives a view its storage.
 const UNALLOCATED: StorageId = StorageId(usize::MAX);
@@ -153,10 +154,4 @@ impl Builder {
 /// An image with its pixels divided among other axes. `dims` ends with the channels.
 pub(super) fn split_pixels(image: &Operand, dims: &[usize]) -> Operand {
     image.reshaped(dims).expect("the pixels of an image are evenly spaced")
-}
-
-/// The elements of a view, not counting the repeats of a broadcast.
-fn distinct_elements(view: &Operand) -> usize {
-    let axes = view.dims.iter().zip(&view.strides);
-    axes.map(|(&dim, &stride)| if stride == 0 { dim.min(1) } else { dim }).product()
 }
