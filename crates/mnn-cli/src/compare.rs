@@ -87,7 +87,7 @@ impl Comparison<'_> {
         let is_half =
             self.config.precision == Precision::F16 && self.runtime.backend().limits().half_storage;
         let difference = |(&tensor, (actual, expected)): (&usize, (&Tensor, &Tensor))| {
-            let error = accuracy::tensor_error(actual, expected).unwrap_or(f32::INFINITY);
+            let error = error(actual, expected);
             let magnitude = expected.as_f32().map(accuracy::magnitude);
             let status = match magnitude {
                 Some(most) if is_half && most > f16::MAX.to_f32() && error > 0.0 => {
@@ -100,5 +100,31 @@ impl Comparison<'_> {
             Difference { node, tensor, dims: expected.dims().into(), error, magnitude, status }
         };
         Ok(tensors.iter().zip(actual.iter().zip(&expected)).map(difference).collect())
+    }
+}
+
+/// A NaN that the reference has too is no fault of the device: random input can cause one.
+fn error(actual: &Tensor, expected: &Tensor) -> f32 {
+    match (accuracy::tensor_error(actual, expected), actual.as_f32().zip(expected.as_f32())) {
+        (Ok(f32::INFINITY), Some((actual, expected))) => {
+            let numbers = actual.iter().zip(expected).filter(|(a, e)| !(a.is_nan() && e.is_nan()));
+            let (actual, expected): (Vec<f32>, Vec<f32>) = numbers.unzip();
+            accuracy::relative_error(&actual, &expected)
+        }
+        (error, _) => error.unwrap_or(f32::INFINITY),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_nan_on_both_sides_is_left_out() {
+        let tensor = |values: [f32; 2]| Tensor::new([2], values.to_vec()).unwrap();
+        let expected = tensor([f32::NAN, 4.0]);
+        assert_eq!(error(&tensor([f32::NAN, 5.0]), &expected), 0.25);
+        assert_eq!(error(&tensor([0.0, 4.0]), &expected), f32::INFINITY);
+        assert_eq!(error(&tensor([f32::NAN; 2]), &expected), f32::INFINITY);
     }
 }

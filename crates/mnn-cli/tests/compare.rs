@@ -55,6 +55,11 @@ fn a_wrong_creator_is_the_first_to_diverge() {
 }
 
 #[test]
+fn a_nan_that_the_reference_has_too_is_no_fault() {
+    assert_eq!(faults(&open(Api::Cpu), Precision::F32, f32::NAN), []);
+}
+
+#[test]
 fn values_beyond_half_precision_saturate_on_every_gpu() {
     let mut apis: Vec<Api> = Runtime::devices().iter().map(|device| device.api).collect();
     apis.dedup();
