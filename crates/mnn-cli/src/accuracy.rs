@@ -32,7 +32,7 @@ pub fn relative_error(actual: &[f32], expected: &[f32]) -> f32 {
 }
 
 /// The largest finite absolute value.
-pub fn magnitude(values: &[f32]) -> f32 {
+pub(crate) fn magnitude(values: &[f32]) -> f32 {
     values.iter().map(|value| if value.is_finite() { value.abs() } else { 0.0 }).fold(0.0, f32::max)
 }
 

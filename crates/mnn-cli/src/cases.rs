@@ -16,7 +16,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{fs, io, iter};
 
-use mnn_core::{Config, DataType, Model, Precision, Runtime, Tensor};
+use mnn_core::{Config, DataType, Model, Precision, Runtime};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use walkdir::WalkDir;
@@ -28,7 +28,7 @@ const MANIFEST: &str = "case.json";
 const MODEL: &str = "model.mnn";
 
 /// Why a case is skipped in f16.
-pub const F32_ONLY: &str = "the case is for f32 only: rounding to half can change a right answer";
+const F32_ONLY: &str = "the case is for f32 only: rounding to half can change a right answer";
 
 /// Why a case failed.
 #[derive(Debug, thiserror::Error)]
@@ -81,7 +81,7 @@ struct Manifest {
 }
 
 /// A case whose description has been read.
-pub struct Case {
+struct Case {
     folder: PathBuf,
     manifest: Manifest,
 }
@@ -102,14 +102,20 @@ pub fn find(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(cases)
 }
 
-/// Loads, runs and judges the case in `folder`.
+/// Loads, runs and judges the case in `folder`. It sets [`Config::outputs`] itself.
 pub fn check(folder: &Path, runtime: &Runtime, config: &Config) -> Outcome {
-    Case::load(folder).map_or_else(Outcome::Failed, |case| case.check(runtime, config))
+    match Case::load(folder) {
+        Ok(case) if case.manifest.f32_only && config.precision != Precision::F32 => {
+            Outcome::Skipped(F32_ONLY)
+        }
+        Ok(case) => case.run(runtime, config).map_or_else(Outcome::Failed, Outcome::Passed),
+        Err(error) => Outcome::Failed(error),
+    }
 }
 
 impl Case {
     /// Reads the description in `folder`.
-    pub fn load(folder: &Path) -> Result<Self, CaseError> {
+    fn load(folder: &Path) -> Result<Self, CaseError> {
         let parse = |bytes: Vec<u8>| match serde_json::from_slice::<Manifest>(&bytes)? {
             manifest if manifest.outputs.is_empty() => Err(io::Error::other("it lists no output")),
             manifest => Ok(manifest),
@@ -118,14 +124,9 @@ impl Case {
         Ok(Self { folder: folder.into(), manifest: manifest.map_err(CaseError::Manifest)? })
     }
 
-    /// Why the case does not apply at `precision`, if it does not.
-    pub fn skip_reason(&self, precision: Precision) -> Option<&'static str> {
-        (self.manifest.f32_only && precision != Precision::F32).then_some(F32_ONLY)
-    }
-
     /// The largest error that passes. A case is a whole model, rather than a few ops, if it lies
     /// in a folder called `models` or says how its input was preprocessed.
-    pub fn tolerance(&self, precision: Precision) -> f32 {
+    fn tolerance(&self, precision: Precision) -> f32 {
         let is_among_models =
             |folder: PathBuf| folder.parent().is_some_and(|p| p.ends_with("models"));
         let is_model = self.manifest.preprocessing.is_some()
@@ -137,25 +138,23 @@ impl Case {
         }
     }
 
-    /// Runs and judges the case, unless it does not apply. It sets [`Config::outputs`] itself.
-    pub fn check(&self, runtime: &Runtime, config: &Config) -> Outcome {
-        match self.skip_reason(config.precision) {
-            Some(reason) => Outcome::Skipped(reason),
-            None => self.run(runtime, config).map_or_else(Outcome::Failed, Outcome::Passed),
-        }
-    }
-
     fn run(&self, runtime: &Runtime, config: &Config) -> Result<f32, CaseError> {
         let model = Model::load(self.folder.join(MODEL))?;
         let outputs = self.manifest.outputs.keys().cloned().collect();
         let mut session = runtime.session(&model, &Config { outputs, ..config.clone() })?;
-        let inputs = self.tensors(&self.manifest.inputs)?;
+        let mut inputs = Vec::new();
+        for (name, file) in &self.manifest.inputs {
+            let input = model.inputs().iter().find(|input| input.name == *name);
+            let dtype = input.map_or(DataType::F32, |input| input.dtype);
+            inputs.push((name.as_str(), npy::read(&self.folder.join(file), dtype)?));
+        }
         let inputs: Vec<_> = inputs.iter().map(|(name, tensor)| (*name, tensor)).collect();
         let results = session.run_named(&inputs)?;
 
         let mut worst = ("", 0.0);
-        for (actual, (name, expected)) in results.iter().zip(self.tensors(&self.manifest.outputs)?)
-        {
+        for (actual, (name, file)) in results.iter().zip(&self.manifest.outputs) {
+            // Integers stay integers, so that a wrong type shows.
+            let expected = npy::read(&self.folder.join(file), DataType::I32)?;
             let mismatch = |source| CaseError::Mismatch { output: name.into(), source };
             let error = accuracy::tensor_error(actual, &expected).map_err(mismatch)?;
             if error > worst.1 {
@@ -167,14 +166,5 @@ impl Case {
             return Err(CaseError::Inaccurate { output: output.into(), error, tolerance });
         }
         Ok(error)
-    }
-
-    fn tensors<'a>(
-        &self,
-        files: &'a BTreeMap<String, PathBuf>,
-    ) -> Result<Vec<(&'a str, Tensor)>, npy::ReadError> {
-        // Integers stay integers, so that a wrong type shows.
-        let read = |file| npy::read(&self.folder.join(file), DataType::I32);
-        files.iter().map(|(name, file)| Ok((name.as_str(), read(file)?))).collect()
     }
 }

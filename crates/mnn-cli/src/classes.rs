@@ -1,6 +1,5 @@
 //! A classifier's best classes.
 
-use std::fs;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -8,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use mnn_core::Tensor;
 
 use crate::terminal::Table;
+use crate::text;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Classes")]
@@ -55,8 +55,8 @@ impl Ranking {
 
     fn labels(&self, classes: usize) -> Result<Vec<String>> {
         let Some(path) = &self.labels else { return Ok(Vec::new()) };
-        let text = fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"))?;
-        let lines = text.trim_start_matches('\u{feff}').trim_end().lines();
+        let text = text::read(path).with_context(|| format!("cannot read {path:?}"))?;
+        let lines = text.trim_end().lines();
         let labels: Vec<String> = lines.map(|line| line.trim().to_owned()).collect();
         ensure!(
             labels.len() == classes,

@@ -1,88 +1,21 @@
-//! From the command line to a model and its input tensors.
+//! From the command line to a model's input tensors.
 
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use image::ImageFormat;
 use mnn_cli::npy;
-use mnn_core::graph::{Layout, Summary};
-use mnn_core::{DataType, InputInfo, LoadOptions, Model, Tensor};
+use mnn_core::graph::Layout;
+use mnn_core::{DataType, InputInfo, Model, Tensor};
 
-use crate::photo::{self, Preprocessing};
-use crate::{WrongCall, random, shape};
+use crate::photo::Preprocessing;
+use crate::{WrongCall, names, random, shape};
 
 /// The height and width of an image that nothing else gives a size: ImageNet's.
 const USUAL_SIDE: usize = 224;
 
-#[derive(clap::Args)]
-pub struct Weights {
-    /// The file of external weights [default: MODEL.weight]
-    #[arg(long, value_name = "FILE")]
-    weights: Option<PathBuf>,
-}
-
-impl Weights {
-    /// The model, which must have its own weights.
-    pub fn load(&self, path: &Path) -> Result<Model> {
-        self.load_with(path, false)
-    }
-
-    /// The model, with random weights if it is a benchmark graph.
-    pub fn load_or_invent(&self, path: &Path) -> Result<Model> {
-        self.load_with(path, true)
-    }
-
-    /// What the file holds, whether or not it can run.
-    pub fn summarise(&self, path: &Path) -> Result<Summary> {
-        Summary::load(path, &self.options(true)).with_context(|| format!("cannot load {path:?}"))
-    }
-
-    fn load_with(&self, path: &Path, invent_weights: bool) -> Result<Model> {
-        let model = Model::load_with(path, &self.options(invent_weights));
-        model.with_context(|| format!("cannot load {path:?}"))
-    }
-
-    fn options(&self, invent_weights: bool) -> LoadOptions {
-        LoadOptions { weight_file: self.weights.clone(), invent_weights, ..Default::default() }
-    }
-}
-
-/// Splits `[NAME=]VALUE` at the first `=` that follows a name; either part may hold more.
-pub fn split_name(argument: &str, is_name: impl Fn(&str) -> bool) -> Option<(&str, &str)> {
-    let splits = argument.match_indices('=').map(|(at, _)| (&argument[..at], &argument[at + 1..]));
-    splits.into_iter().find(|(name, _)| is_name(name))
-}
-
-/// The name that an argument without a known one must mean: the only one that there is.
-pub fn only_name<'a>(role: &str, argument: &str, names: &'a [String]) -> Result<&'a str> {
-    let is_path = |text: &str| Path::new(text).exists();
-    match (argument.split_once('=').filter(|_| !is_path(argument)), names) {
-        (None, [name]) => Ok(name),
-        (None, _) => bail!(WrongCall(format!(
-            "write NAME={argument}, to say which of the {role}s {names:?} is meant"
-        ))),
-        (Some((name, _)), _) => {
-            bail!(WrongCall(format!("the model has no {role} {name:?}; it has {names:?}")))
-        }
-    }
-}
-
-/// For each of the model's inputs, the value that `arguments` give it.
-fn assign<'a>(model: &Model, arguments: &'a [String]) -> Result<Vec<Option<&'a str>>> {
-    let names: Vec<String> = model.inputs().iter().map(|input| input.name.clone()).collect();
-    let mut values = vec![None; names.len()];
-    for argument in arguments {
-        let (name, value) = match split_name(argument, |name| names.iter().any(|n| n == name)) {
-            Some(named) => named,
-            None => (only_name("input", argument, &names)?, argument.as_str()),
-        };
-        for (_, slot) in names.iter().zip(&mut values).filter(|(other, _)| *other == name) {
-            if slot.replace(value).is_some() {
-                bail!(WrongCall(format!("input {name:?} is given twice")));
-            }
-        }
-    }
-    Ok(values)
-}
+const NPY_SIGNATURE: &[u8] = b"\x93NUMPY";
 
 /// Tensors that were read from files.
 pub struct Files {
@@ -90,17 +23,28 @@ pub struct Files {
     pub has_photo: bool,
 }
 
-/// Reads the file that `arguments` give for each input.
+/// Reads the file that `arguments` give for each input. Its contents tell its kind, not its name.
 pub fn read(model: &Model, arguments: &[String], preprocessing: &Preprocessing) -> Result<Files> {
     let mut files = Files { tensors: Vec::new(), has_photo: false };
-    for (input, file) in model.inputs().iter().zip(assign(model, arguments)?) {
+    for (input, file) in model.inputs().iter().zip(names::per_input(model, arguments)?) {
         let missing = || WrongCall(format!("input {:?} needs --input NAME=FILE", input.name));
         let path = Path::new(file.ok_or_else(missing)?);
-        files.has_photo |= photo::is_photo(path);
-        files.tensors.push(match photo::is_photo(path) {
-            true => preprocessing.read(path, input)?,
-            false => npy::read(path, input.dtype)?,
-        });
+        let mut read = || {
+            let bytes = fs::read(path)?;
+            match image::guess_format(&bytes) {
+                Ok(format @ (ImageFormat::Jpeg | ImageFormat::Png)) => {
+                    files.has_photo = true;
+                    preprocessing.apply(&bytes, format, input)
+                }
+                _ if bytes.starts_with(NPY_SIGNATURE) => Ok(npy::decode(&*bytes, input.dtype)?),
+                _ => bail!("it is not a .npy, JPEG or PNG file"),
+            }
+        };
+        let tensor = read().with_context(|| format!("cannot use {path:?}"))?;
+        files.tensors.push(tensor);
+    }
+    if !files.has_photo && *preprocessing != Preprocessing::default() {
+        tracing::warn!("the options for photos are ignored: a .npy file is used as it is");
     }
     Ok(files)
 }
@@ -143,7 +87,7 @@ impl Shapes {
                 WrongCall(format!("input {:?} is {open}; give its size with --shape", input.name))
             }),
         };
-        let given = assign(model, &self.shape)?;
+        let given = names::per_input(model, &self.shape)?;
         Ok(model.inputs().iter().zip(given).map(dims).collect::<Result<_, _>>()?)
     }
 

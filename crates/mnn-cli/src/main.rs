@@ -6,11 +6,14 @@ mod classes;
 mod commands;
 mod files;
 mod inputs;
+mod model;
+mod names;
 mod options;
 mod photo;
 mod random;
 mod shape;
 mod terminal;
+mod text;
 mod workload;
 
 use std::process::ExitCode;

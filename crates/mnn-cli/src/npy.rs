@@ -16,10 +16,7 @@ pub struct ReadError {
     source: io::Error,
 }
 
-/// Reads an array of any real type, byte order and memory order.
-///
-/// Floats become f32. Integers and booleans become i32, unless `wanted` is a float type: pixels
-/// are often saved as bytes.
+/// Reads the file at `path` as [`decode`] does.
 pub fn read(path: &Path, wanted: DataType) -> Result<Tensor, ReadError> {
     File::open(path)
         .and_then(|file| decode(BufReader::new(file), wanted))
@@ -50,7 +47,11 @@ pub fn type_name(dtype: DataType) -> &'static str {
     }
 }
 
-fn decode(reader: impl io::Read, wanted: DataType) -> io::Result<Tensor> {
+/// Reads an array of any real type, byte order and memory order.
+///
+/// Floats become f32. Integers and booleans become i32, unless `wanted` is a float type: pixels
+/// are often saved as bytes.
+pub fn decode(reader: impl io::Read, wanted: DataType) -> io::Result<Tensor> {
     let file = NpyFile::new(reader)?;
     let dims = file.shape().iter().map(|&dim| usize::try_from(dim).map_err(io::Error::other));
     let dims: Vec<usize> = dims.collect::<io::Result<_>>()?;

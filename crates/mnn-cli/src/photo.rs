@@ -1,12 +1,14 @@
 //! From a JPEG or PNG file to a model's input.
 
-use std::path::Path;
+use std::io::Cursor;
 
 use anyhow::{Context, Result, bail, ensure};
 use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 use mnn_core::graph::Layout;
 use mnn_core::{InputInfo, Tensor};
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::options::DecoderOptions;
 
 use crate::inputs::{default_dims, image_axes};
 use crate::{WrongCall, shape};
@@ -15,19 +17,23 @@ use crate::{WrongCall, shape};
 const IMAGENET_MEAN: [f32; 3] = [123.675, 116.28, 103.53];
 const IMAGENET_DEVIATION: [f32; 3] = [58.395, 57.12, 57.375];
 
+/// ImageNet classifiers see the middle 224 of 256 pixels.
+const IMAGENET_CROP: f64 = 0.875;
+
 /// The largest height or width that a photo is resized to.
 const MAX_SIDE: usize = 16384;
 
 /// Each input value is `(pixel − mean) × scale`. The defaults suit ImageNet classifiers.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
+#[group(requires = "input")]
 #[command(next_help_heading = "Photos")]
 pub struct Preprocessing {
     /// The size to resize to: HEIGHTxWIDTH, or one number [default: the model's, else 224]
     #[arg(long, value_parser = shape::parse_pair)]
     size: Option<[usize; 2]>,
-    /// The share of the photo's side that is kept, around its centre
-    #[arg(long, default_value_t = 0.875, value_parser = share)]
-    crop: f64,
+    /// The share of the photo's side that is kept, around its centre [default: 0.875]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    crop: Option<f64>,
     /// Keep the whole photo, changing its proportions
     #[arg(long, conflicts_with = "crop")]
     stretch: bool,
@@ -57,24 +63,16 @@ fn share(text: &str) -> Result<f64> {
     Ok(value.into())
 }
 
-/// By its name, else by its contents. A pipe is not looked into, since that would empty it.
-pub fn is_photo(path: &Path) -> bool {
-    let guess = || ImageReader::open(path).and_then(ImageReader::with_guessed_format);
-    ImageFormat::from_path(path).is_ok()
-        || (path.is_file() && guess().is_ok_and(|reader| reader.format().is_some()))
-}
-
 impl Preprocessing {
-    /// The photo as a batch of one, in the input's layout.
-    pub fn read(&self, path: &Path, input: &InputInfo) -> Result<Tensor> {
+    /// The photo in `file` as a batch of one, in the input's layout.
+    pub fn apply(&self, file: &[u8], format: ImageFormat, input: &InputInfo) -> Result<Tensor> {
         let dims = self.dims(input)?;
         let [channels, height, width] = image_axes(input.layout).map(|axis| dims[axis]);
         let mean = self.per_channel("--mean", &self.mean, IMAGENET_MEAN, channels)?;
         let usual_scale = IMAGENET_DEVIATION.map(f32::recip);
         let scale = self.per_channel("--scale", &self.scale, usual_scale, channels)?;
 
-        let photo = decode(path).with_context(|| format!("cannot read the photo {path:?}"))?;
-        let photo = self.fit(&photo, width as u32, height as u32);
+        let photo = self.fit(&decode(file, format)?, width as u32, height as u32);
         let pixels = if channels == 1 { photo.to_luma8().into_raw() } else { photo.into_bytes() };
         let value = |position: usize| {
             let (pixel, channel) = match input.layout {
@@ -139,7 +137,8 @@ impl Preprocessing {
             [whole_width, whole_height]
         } else {
             let ratio = |whole: u32, wanted: u32| f64::from(whole) / f64::from(wanted);
-            let zoom = self.crop * ratio(whole_width, width).min(ratio(whole_height, height));
+            let crop = self.crop.unwrap_or(IMAGENET_CROP);
+            let zoom = crop * ratio(whole_width, width).min(ratio(whole_height, height));
             [width, height].map(|side| (f64::from(side) * zoom).round().max(1.0) as u32)
         };
         let (left, top) = ((whole_width - kept_width) / 2, (whole_height - kept_height) / 2);
@@ -150,11 +149,21 @@ impl Preprocessing {
 }
 
 /// The photo, turned upright as its EXIF data says.
-fn decode(path: &Path) -> Result<DynamicImage> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+fn decode(file: &[u8], format: ImageFormat) -> Result<DynamicImage> {
+    let mut decoder = ImageReader::with_format(Cursor::new(file), format).into_decoder()?;
     Limits::default().reserve(decoder.total_bytes())?;
+    ensure!(format != ImageFormat::Jpeg || !is_cut_off(file), "it is cut off");
     let orientation = decoder.orientation()?;
     let mut photo = DynamicImage::from_decoder(decoder)?;
     photo.apply_orientation(orientation);
     Ok(photo)
+}
+
+/// `image` fills the missing part of a JPEG with grey. Only the decoder beneath it will tell.
+fn is_cut_off(jpeg: &[u8]) -> bool {
+    let any_size = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
+    let options = any_size.set_strict_mode(false);
+    let mut decoder = zune_jpeg::JpegDecoder::new_with_options(ZCursor::new(jpeg), options);
+    decoder.set_incremental_mode(true);
+    decoder.decode().is_err_and(|error| error.is_recoverable_eof())
 }

@@ -11,7 +11,8 @@ use mnn_core::{Model, OutputBuffer, Session, Tensor, TensorView};
 use serde::Serialize;
 
 use super::{bench_ops, bench_session};
-use crate::inputs::{self, Shapes, Weights};
+use crate::inputs::{self, Shapes};
+use crate::model::Weights;
 use crate::options::{Options, Setting};
 use crate::shape;
 use crate::terminal::{Format, escape};

@@ -8,7 +8,8 @@ use mnn_cli::accuracy;
 use mnn_cli::compare::{Comparison, Difference, Status};
 use serde::Serialize;
 
-use crate::inputs::{self, Shapes, Weights};
+use crate::inputs::{self, Shapes};
+use crate::model::Weights;
 use crate::options::{Options, Setting};
 use crate::photo::Preprocessing;
 use crate::shape;

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 use mnn_cli::inspect::{Description, Edge, Plan, Unsupported};
-use mnn_core::Config;
+use mnn_core::{Config, Error};
 use serde::Serialize;
 
-use crate::inputs::{Shapes, Weights};
+use crate::inputs::Shapes;
+use crate::model::Weights;
 use crate::options::{Options, Setting};
 use crate::shape;
 use crate::terminal::{Format, Table, escape};
@@ -57,8 +58,10 @@ pub fn execute(args: &Args) -> Result<()> {
         Err(error) => (None, Err(error)),
     };
     args.format.print(&Inspected { model, plan })?;
+    // A size that was only guessed may not suit a sound model.
+    let is_guess = !args.options.names_backend() && !args.shapes.are_given();
     match outcome {
-        Err(error) if !args.options.names_backend() && !args.shapes.are_given() => {
+        Err(error) if is_guess && !matches!(error.downcast_ref(), Some(Error::Model(_))) => {
             tracing::warn!("the sizes of the outputs are unknown: {error:#}");
             Ok(())
         }

@@ -7,8 +7,9 @@ use anyhow::Result;
 use mnn_cli::profile::{Profile, TimedStep};
 use serde::Serialize;
 
-use crate::files::Staged;
-use crate::inputs::{Shapes, Weights};
+use crate::files::{self, Staged};
+use crate::inputs::Shapes;
+use crate::model::Weights;
 use crate::options::{Options, Setting};
 use crate::shape;
 use crate::terminal::{Format, Table};
@@ -40,6 +41,7 @@ struct Profiled {
 }
 
 pub fn execute(args: &Args) -> Result<()> {
+    files::check_destinations(args.trace.as_deref().as_slice(), &args.model)?;
     let model = args.weights.load_or_invent(&args.model)?;
     let inputs = args.shapes.random(&model)?;
     let runtime = args.options.runtime()?;

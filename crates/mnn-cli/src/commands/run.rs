@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use mnn_cli::npy;
 use mnn_core::{Config, Model, Tensor, TensorData};
 
 use crate::classes::Ranking;
-use crate::files::Staged;
-use crate::inputs::{self, Weights};
+use crate::files::{self, Staged};
+use crate::model::Weights;
 use crate::options::Options;
 use crate::photo::Preprocessing;
 use crate::terminal::{self, Table};
-use crate::{WrongCall, shape};
+use crate::{inputs, names, shape};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,6 +44,7 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<()> {
     let model = args.weights.load(&args.model)?;
     let (outputs, paths) = destinations(&model, &args.output)?;
+    files::check_destinations(&paths, &args.model)?;
     let inputs = inputs::read(&model, &args.input, &args.preprocessing)?;
     let runtime = args.options.runtime()?;
     let mut session = runtime.session(&model, &Config { outputs, ..args.options.config() })?;
@@ -74,20 +75,12 @@ fn destinations<'a>(
     arguments: &'a [String],
 ) -> Result<(Vec<String>, Vec<&'a Path>)> {
     let own = model.output_names();
-    let (mut names, mut paths) = (Vec::new(), Vec::new());
-    for argument in arguments {
+    let destination = |argument: &'a String| {
         let is_tensor = |name: &str| model.graph().tensor(name).is_some();
-        let (name, file) = match inputs::split_name(argument, is_tensor) {
-            Some(named) => named,
-            None => (inputs::only_name("output", argument, &own)?, argument.as_str()),
-        };
-        if paths.contains(&Path::new(file)) {
-            bail!(WrongCall(format!("two outputs would be written to {file:?}")));
-        }
-        names.push(name.to_owned());
-        paths.push(Path::new(file));
-    }
-    Ok((names, paths))
+        let (name, file) = names::split(argument, "output", &own, is_tensor)?;
+        Ok((name, Path::new(file)))
+    };
+    arguments.iter().map(destination).collect()
 }
 
 fn summary(names: &[String], tensors: &[Tensor]) -> Table {

@@ -1,6 +1,5 @@
 //! Workloads as the rows of a CSV file.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,7 +8,7 @@ use mnn_core::graph::limits::ELEMENTS as MAX_SIZE;
 use mnn_core::op::{PoolKind, Window};
 
 use super::{Layer, Workload};
-use crate::shape;
+use crate::{shape, text};
 
 const COLUMNS: [&str; 13] = [
     "name",
@@ -31,7 +30,7 @@ const COLUMNS: [&str; 13] = [
 const DELIMITERS: [u8; 3] = *b",;\t";
 
 pub fn read(path: &Path) -> Result<Vec<Workload>> {
-    let parsed = fs::read_to_string(path).map_err(Into::into).and_then(|text| parse(&text));
+    let parsed = text::read(path).and_then(|text| parse(&text));
     parsed.with_context(|| format!("cannot read the workloads in {path:?}"))
 }
 

@@ -91,3 +91,11 @@ fn a_filter_selects_rows_and_a_failing_row_spares_the_others() {
     assert!(list(&row["candidates"]).iter().any(|candidate| candidate["name"] == row["kernel"]));
     sandbox.refuses(1, "bench --ops ops.csv --filter absent", "no workload");
 }
+
+#[test]
+fn a_table_saved_as_unicode_text_keeps_its_names() {
+    let sandbox = Sandbox::new();
+    sandbox.write_utf16("ops.txt", &WORKLOADS.replace(',', "\t").replace("dense", "größe 3×3"));
+    let rows = sandbox.json(0, "bench --ops ops.txt --backend cpu --filter größe");
+    assert_eq!(json!([rows[0]["name"], rows[0]["multiply_adds"]]), json!(["größe 3×3", 288 * 72]));
+}

@@ -26,6 +26,11 @@ fn a_wrong_call_ends_with_status_2() {
         ("run model.mnn", "needs --input"),
         ("run model.mnn --input cat.jpg --input input=cat.jpg", "given twice"),
         ("run model.mnn --input cat.jpg --output scores=x.npy", r#"it has ["logits"]"#),
+        ("run model.mnn --input cat.jpg --output ./model.mnn", "is the model"),
+        ("run model.mnn --input cat.jpg --output cat.jpg", "no image is written"),
+        ("run model.mnn --input cat.jpg --output x.npy --output input=./x.npy", "two outputs"),
+        ("profile model.mnn --trace model.mnn", "is the model"),
+        ("compare model.mnn --mean 0", "--input"),
         ("run model.mnn --input cat.jpg --mean 1,2", "--mean has 2 numbers"),
         ("run model.mnn --input cat.jpg --scale 1/0", "finite"),
         ("run model.mnn --input cat.jpg --size 0", "--size"),
@@ -40,13 +45,12 @@ fn a_failure_ends_with_status_1_and_its_cause() {
     let sandbox = Sandbox::new();
     sandbox.write("empty.mnn", "");
     sandbox.write("text.npy", "1 2 3");
-    sandbox.write("text.png", "1 2 3");
     sandbox.save_waves("flat.npy", &[3, 8, 8]);
     let calls = [
         ("inspect absent.mnn", "absent.mnn"),
         ("inspect empty.mnn", "empty"),
-        ("run model.mnn --input text.npy", "text.npy"),
-        ("run model.mnn --input text.png", "text.png"),
+        ("run model.mnn --input text.npy", r#""text.npy": it is not a .npy, JPEG or PNG"#),
+        ("run model.mnn --input absent.png", "absent.png"),
         ("run model.mnn --input flat.npy --backend cpu", "4 axes"),
         ("bench model.mnn --backend cpu --device 1", "only device 0"),
         ("bench model.mnn --backend cpu --memory-limit 1000", "memory limit"),
@@ -66,6 +70,29 @@ fn a_closed_pipe_is_no_error() {
         let output = sandbox.command(line).stdout(writer).output().unwrap();
         assert!(output.status.success() && output.stderr.is_empty(), "{line}: {output:?}");
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_pipe_can_bring_a_photo_and_take_a_tensor() {
+    use std::fs;
+    use std::io::Write;
+    use std::process::Stdio;
+
+    let sandbox = Sandbox::new();
+    let line = "run model.mnn --backend cpu --input /dev/stdin --output /dev/stdout";
+    let run = |stdout: Stdio| {
+        let mut command = sandbox.command(line);
+        command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::null());
+        let mut child = command.spawn().unwrap();
+        let photo = fs::read(sandbox.path("cat.jpg")).unwrap();
+        child.stdin.take().unwrap().write_all(&photo).unwrap();
+        child.wait_with_output().unwrap()
+    };
+    sandbox.ok("run model.mnn --backend cpu --input cat.jpg --output y.npy");
+    assert!(run(Stdio::piped()).stdout == fs::read(sandbox.path("y.npy")).unwrap());
+    let (_, closed) = io::pipe().unwrap();
+    assert!(run(closed.into()).status.success());
 }
 
 #[test]

@@ -61,3 +61,13 @@ fn a_case_that_cannot_run_fails_and_so_does_finding_none() {
     sandbox.refuses(1, "check empty", "no case");
     sandbox.refuses(1, "check absent", "absent");
 }
+
+#[test]
+fn a_case_s_input_may_be_saved_as_integers() {
+    let sandbox = Sandbox::new();
+    add_case(&sandbox, "case", 1.0, false);
+    let dims = [1, 3, 32, 32];
+    sandbox.save("case/in0.npy", &Tensor::new(dims, vec![2; 3072]).unwrap());
+    sandbox.save("case/out0.npy", &logits(&sandbox, Tensor::new(dims, vec![2.0; 3072]).unwrap()));
+    assert_eq!(statuses(&sandbox.json(0, "check case --backend cpu")), ["passed"]);
+}

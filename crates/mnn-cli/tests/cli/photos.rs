@@ -35,13 +35,31 @@ fn a_photo_needs_no_extension() {
 }
 
 #[test]
+fn a_photo_that_is_cut_off_is_refused_but_one_with_an_appendix_is_not() {
+    let sandbox = Sandbox::new();
+    let jpeg = fs::read(sandbox.path("cat.jpg")).unwrap();
+    for percent in [10, 50, 99] {
+        sandbox.write("cut.jpg", &jpeg[..jpeg.len() * percent / 100]);
+        sandbox.refuses(1, &format!("{RUN} --input cut.jpg"), "cut off");
+    }
+    // Phones append videos and depth maps.
+    sandbox.write("long.jpg", [&jpeg, &jpeg[..jpeg.len() / 2]].concat());
+    assert!(preprocessed(&sandbox, "long.jpg") == preprocessed(&sandbox, "cat.jpg"));
+}
+
+#[test]
 fn labels_saved_on_windows_serve_but_a_wrong_number_is_refused() {
     let sandbox = Sandbox::new();
     let labels = fs::read_to_string(sandbox.path("labels.txt")).unwrap();
     sandbox.write("windows.txt", format!("\u{feff}{}\r\n", labels.replace('\n', "\r\n")));
     sandbox.write("shifted.txt", format!("background\n{labels}"));
+    sandbox.write_utf16("wide.txt", &labels);
+    sandbox.write("latin.txt", [b"caf\xe9 ", labels.as_bytes()].concat());
     let line = |file| format!("{RUN} --input cat.jpg --top 1000 --labels {file}");
-    assert_eq!(sandbox.ok(&line("windows.txt")), sandbox.ok(&line("labels.txt")));
+    for file in ["windows.txt", "wide.txt"] {
+        assert_eq!(sandbox.ok(&line(file)), sandbox.ok(&line("labels.txt")), "{file}");
+    }
+    sandbox.refuses(1, &line("latin.txt"), "save it as UTF-8");
     sandbox.refuses(1, &line("shifted.txt"), "1001 lines, but the model has 1000 classes");
 }
 

@@ -1,5 +1,7 @@
 //! `mnn run` on tensors.
 
+use std::fs;
+
 use mnn_core::{Api, Config, Model, Runtime, RuntimeConfig, Tensor};
 
 use crate::sandbox::Sandbox;
@@ -46,8 +48,41 @@ fn a_failed_run_leaves_the_files_as_they_were() {
     sandbox.write("old.npy", "old");
     let files = || sandbox.path("").read_dir().unwrap().count();
     let before = files();
-    let line = format!("{RUN} --input x.npy --output old.npy --output absent/new.npy");
-    sandbox.refuses(1, &line, "absent/new.npy");
-    assert_eq!(std::fs::read(sandbox.path("old.npy")).unwrap(), b"old");
-    assert_eq!(files(), before);
+    for impossible in ["absent/new.npy", "absent/", "old.npy/new.npy", "."] {
+        let line = format!("{RUN} --input x.npy --output old.npy --output {impossible}");
+        sandbox.refuses(1, &line, &format!("cannot write {impossible:?}"));
+        assert_eq!(fs::read(sandbox.path("old.npy")).unwrap(), b"old");
+        assert_eq!(files(), before);
+    }
+}
+
+#[test]
+fn a_new_file_can_go_into_a_folder_with_an_equals_sign() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("lr=0.1")).unwrap();
+    sandbox.ok(&format!("{RUN} --input cat.jpg --output lr=0.1/y.npy"));
+    assert_eq!(sandbox.load("lr=0.1/y.npy").dims(), [1, 1000]);
+    sandbox.refuses(2, &format!("{RUN} --input cat.jpg --output logit=lr=0.1/y.npy"), "\"logit\"");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_private_file_stays_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let sandbox = Sandbox::new();
+    sandbox.write("y.npy", "old");
+    fs::set_permissions(sandbox.path("y.npy"), fs::Permissions::from_mode(0o600)).unwrap();
+    sandbox.ok(&format!("{RUN} --input cat.jpg --output y.npy"));
+    assert_eq!(sandbox.load("y.npy").dims(), [1, 1000]);
+    assert_eq!(sandbox.path("y.npy").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn options_for_photos_are_not_silently_lost_on_a_tensor() {
+    let sandbox = Sandbox::new();
+    sandbox.save_waves("x.npy", &[1, 3, 32, 32]);
+    let warns = |options| sandbox.expect(0, &format!("{RUN} {options}")).1.contains("ignored");
+    assert!(warns("--input x.npy --mean 127.5"));
+    assert!(!warns("--input x.npy") && !warns("--input cat.jpg --mean 127.5"));
 }

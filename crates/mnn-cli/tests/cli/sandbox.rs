@@ -35,6 +35,12 @@ impl Sandbox {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    /// As Excel saves "Unicode Text", and as PowerShell redirects.
+    pub fn write_utf16(&self, name: &str, text: &str) {
+        let units = "\u{feff}".encode_utf16().chain(text.encode_utf16());
+        self.write(name, units.flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    }
+
     pub fn save(&self, name: &str, tensor: &Tensor) {
         npy::write(tensor, File::create(self.path(name)).unwrap()).unwrap();
     }

@@ -7,11 +7,10 @@ use serde_json::{Value, json};
 use crate::sandbox::{Sandbox, list, number};
 
 /// Rewrites every `from` in the model's file as `to`, which is as long.
-fn patch_model(sandbox: &Sandbox, from: &str, to: &str) {
+fn patch_model(sandbox: &Sandbox, from: &[u8], to: &[u8]) {
     let mut bytes = fs::read(sandbox.path("model.mnn")).unwrap();
-    let places: Vec<usize> =
-        (0..bytes.len()).filter(|&at| bytes[at..].starts_with(from.as_bytes())).collect();
-    places.iter().for_each(|&at| bytes[at..][..from.len()].copy_from_slice(to.as_bytes()));
+    let places: Vec<usize> = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(from)).collect();
+    places.iter().for_each(|&at| bytes[at..][..from.len()].copy_from_slice(to));
     sandbox.write("model.mnn", bytes);
 }
 
@@ -32,6 +31,14 @@ fn inspect_describes_the_model_and_with_a_backend_its_plan() {
     assert_eq!(planned["outputs"][0]["shape"], json!([4, 1000]));
     let steps = list(&planned["plan"]["steps"]);
     assert_eq!(steps.iter().filter(|step| step["op"] == "Depthwise").count(), 11);
+}
+
+#[test]
+fn inspect_describes_a_damaged_model_but_fails() {
+    let sandbox = Sandbox::new();
+    patch_model(&sandbox, &1000i32.to_le_bytes(), &999i32.to_le_bytes());
+    let (description, error) = sandbox.expect(1, "inspect model.mnn");
+    assert!(description.contains("logits") && error.contains("999 filters"), "{error}");
 }
 
 #[test]
@@ -59,7 +66,7 @@ fn compare_finds_that_the_cpu_agrees_with_itself() {
 #[test]
 fn names_from_a_model_cannot_drive_the_terminal() {
     let sandbox = Sandbox::new();
-    patch_model(&sandbox, "logits", "\x1b[2J\nx");
+    patch_model(&sandbox, b"logits", b"\x1b[2J\nx");
     sandbox.save_waves("x.npy", &[1, 3, 32, 32]);
     for call in
         ["inspect model.mnn", "run model.mnn --input x.npy", "compare model.mnn --input x.npy"]

@@ -10,7 +10,6 @@ use mnn_core::{Session, TensorView};
 use super::memory::{mib, note_quarters};
 use super::{Figures, Subject, quantile};
 use crate::inputs::image_axes;
-
 use crate::{WrongCall, random};
 
 /// Fewer than a session keeps the plans of.
