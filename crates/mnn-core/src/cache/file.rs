@@ -1,4 +1,5 @@
-//! The cache's file: a checksum, then the contents. Whatever is wrong with it, it counts as empty.
+//! The cache's file: a signature, a checksum, then the contents. Whatever is wrong with it, it
+//! counts as empty.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -10,6 +11,8 @@ use super::{Contents, binaries};
 
 /// The verdicts take far less than the addition.
 const MAX_BYTES: u64 = binaries::MAX_BYTES as u64 + (16 << 20);
+/// The same in every format: it tells a cache, which may be replaced, from a user's other files.
+const SIGNATURE: &[u8] = b"mnn-core kernel cache\n";
 /// Part of the checksum, so that another format reads as damage.
 const FORMAT: &str = "mnn cache 2";
 
@@ -23,10 +26,18 @@ pub(super) fn load(path: &Path) -> Contents {
         let size = path.metadata().ok().filter(|file| file.is_file())?.len();
         let mut bytes = Vec::with_capacity(size.min(MAX_BYTES) as usize);
         File::open(path).ok()?.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
-        let (_, body) = bytes.split_first_chunk().filter(|(sum, body)| **sum == checksum(body))?;
-        postcard::from_bytes(body).ok()
+        let (sum, body) = bytes.strip_prefix(SIGNATURE)?.split_first_chunk()?;
+        (*sum == checksum(body)).then(|| postcard::from_bytes(body).ok())?
     };
     read().unwrap_or_default()
+}
+
+/// Whether the file starts as a cache does, even one that is cut off or a little damaged.
+fn is_cache(path: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    File::open(path)?.take(SIGNATURE.len() as u64).read_to_end(&mut start)?;
+    let wrong = start.iter().zip(SIGNATURE).filter(|(found, expected)| found != expected).count();
+    Ok(2 * wrong <= start.len())
 }
 
 /// Replaces the file in one step, so that a reader sees the old one or the new one.
@@ -39,12 +50,17 @@ pub(super) fn store(path: &Path, contents: &Contents) -> io::Result<()> {
         if old.permissions().readonly() {
             return Err(io::Error::other("it is read-only"));
         }
+        if !is_cache(path)? {
+            return Err(io::Error::other("it holds something else; delete it, or name another"));
+        }
     }
     let body = postcard::to_stdvec(contents).map_err(io::Error::other)?;
-    let path = std::path::absolute(path)?;
+    // A symbolic link stays, and its target is replaced.
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(SIGNATURE)?;
     file.write_all(&checksum(&body))?;
     file.write_all(&body)?;
     file.persist(&path)?;

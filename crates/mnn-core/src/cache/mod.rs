@@ -36,11 +36,11 @@ impl Cache {
     }
 
     pub fn has_verdicts(&self) -> bool {
-        !self.lock().verdicts.0.is_empty()
+        !self.lock().verdicts.current.is_empty()
     }
 
     pub fn verdict(&self, key: &Key) -> Option<Verdict> {
-        self.lock().verdicts.0.get(key).cloned()
+        self.lock().verdicts.current.get(key).cloned()
     }
 
     /// The verdict on this problem, or else on the same layer at the nearest size.
@@ -50,7 +50,7 @@ impl Cache {
 
     pub fn insert_verdict(&self, key: Key, verdict: Verdict) {
         let mut contents = self.lock();
-        contents.verdicts.0.insert(key, verdict);
+        contents.verdicts.insert(key, verdict);
         contents.unsaved = true;
     }
 

@@ -37,7 +37,7 @@ fn get(cache: &Cache, number: u8) -> Option<Vec<u8>> {
 }
 
 #[test]
-fn every_cut_and_every_flipped_bit_reads_as_empty() {
+fn every_cut_and_every_flipped_bit_reads_as_empty_and_is_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("new/cache");
     let writer = cache(Some(&path), [1]);
@@ -58,7 +58,36 @@ fn every_cut_and_every_flipped_bit_reads_as_empty() {
     for damaged in cuts.chain(flips) {
         std::fs::write(&path, damaged).unwrap();
         assert_eq!(contents(), (None, None));
+        cache(Some(&path), [1]).save();
+        assert_eq!(contents(), (Some(verdict(1)), None));
     }
+}
+
+#[test]
+fn a_file_that_is_no_cache_is_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("labels.txt");
+    for contents in [&b"x"[..], b"tench\ngoldfish\ngreat white shark\n", &[0; 100]] {
+        std::fs::write(&path, contents).unwrap();
+        cache(Some(&path), [1]).save();
+        assert_eq!(std::fs::read(&path).unwrap(), contents);
+    }
+}
+
+#[test]
+fn a_lower_level_replaces_a_higher_one_only_if_it_knew_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("cache");
+    let (wide, fast) = (Verdict { level: Tuning::Wide, ..verdict(1) }, verdict(2));
+    let saved = |cache: Cache, verdict: &Verdict| {
+        cache.insert_verdict(key(1), verdict.clone());
+        cache.save();
+        file::load(&path).verdicts.current[&key(1)].clone()
+    };
+    let (first, unaware) = (cache(Some(&path), []), cache(Some(&path), []));
+    saved(first, &wide);
+    assert_eq!(saved(unaware, &fast), wide);
+    assert_eq!(saved(cache(Some(&path), []), &fast), fast);
 }
 
 #[test]
@@ -68,7 +97,7 @@ fn writers_keep_each_others_results_up_to_the_capacity() {
     let (first, second) = (cache(Some(&path), 1..=2), cache(Some(&path), 3..=CAPACITY as u64 + 1));
     first.save();
     second.save();
-    let saved = file::load(&path).verdicts.0;
+    let saved = file::load(&path).verdicts.current;
     assert_eq!(saved.len(), CAPACITY);
     assert!(!saved.contains_key(&key(1)) && saved.contains_key(&key(2)));
 }
@@ -126,7 +155,7 @@ fn a_cache_that_cannot_be_written_still_serves_and_stays_as_it_is() {
         cache.save();
         assert_eq!(cache.verdict(&key(2)), Some(verdict(2)));
     }
-    assert!(file::load(&read_only).verdicts.0.into_keys().eq([key(1)]));
+    assert!(file::load(&read_only).verdicts.current.into_keys().eq([key(1)]));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Tuning results.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, SystemTime};
 
 use mnn_core_api::Tuning;
@@ -39,32 +39,46 @@ enum Level {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Verdicts(pub BTreeMap<Key, Verdict>);
+pub(super) struct Verdicts {
+    pub current: BTreeMap<Key, Verdict>,
+    /// When those were made that have been replaced since the last merge. The file still has them.
+    #[serde(skip)]
+    replaced: HashSet<(Key, SystemTime)>,
+}
 
 impl Verdicts {
+    pub fn insert(&mut self, key: Key, verdict: Verdict) {
+        let old = self.current.insert(key, verdict);
+        self.replaced.extend(old.map(|old| (key, old.made)));
+    }
+
     /// The verdict on this problem, or else on the same layer at the nearest size.
     pub fn nearest(&self, key: &Key) -> Option<&Verdict> {
         let ratio = |other: &Key| other.size.max(key.size) as f64 / other.size.min(key.size) as f64;
-        self.0.get(key).or_else(|| {
+        self.current.get(key).or_else(|| {
             let from = Key { size: 0, operands: 0, ..*key };
-            let family = self.0.range(from..).take_while(|(other, _)| other.family == key.family);
+            let family =
+                self.current.range(from..).take_while(|(other, _)| other.family == key.family);
             let near = family.filter(|(other, _)| ratio(other) <= MAX_BORROW_RATIO);
             near.min_by(|a, b| ratio(a.0).total_cmp(&ratio(b.0))).map(|(_, verdict)| verdict)
         })
     }
 
-    /// Takes in another process's verdicts, and keeps the newest of all.
+    /// Takes in other processes' verdicts. On one problem the higher level wins, and then the newer.
     pub fn merge(&mut self, others: Self) {
-        for (key, theirs) in others.0 {
-            // A verdict is only replaced when it is stale or of a lower level, so newer is better.
-            if self.0.get(&key).is_none_or(|ours| ours.made < theirs.made) {
-                self.0.insert(key, theirs);
+        let (replaced, rank) =
+            (std::mem::take(&mut self.replaced), |it: &Verdict| (it.level, it.made));
+        for (key, theirs) in others.current {
+            let is_better = self.current.get(&key).is_none_or(|ours| rank(ours) < rank(&theirs));
+            if is_better && !replaced.contains(&(key, theirs.made)) {
+                self.current.insert(key, theirs);
             }
         }
-        let mut by_age: Vec<_> = self.0.iter().map(|(&key, verdict)| (verdict.made, key)).collect();
+        let mut by_age: Vec<_> =
+            self.current.iter().map(|(&key, verdict)| (verdict.made, key)).collect();
         by_age.sort_unstable();
         for (_, key) in by_age.iter().rev().skip(CAPACITY) {
-            self.0.remove(key);
+            self.current.remove(key);
         }
     }
 }

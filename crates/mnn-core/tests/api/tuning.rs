@@ -153,7 +153,7 @@ fn the_cache_file_serves_the_next_process_until_it_is_stale_or_damaged() {
     assert_eq!(start(&ROWS, Tuning::Wide), named("best", 0));
     assert_eq!(start(&ROWS[..5], Tuning::None), named("rule", 0));
     assert_eq!(start(&ROWS[..5], Tuning::Wide), named("good", 1));
-    std::fs::write(&path, "damage").unwrap();
+    std::fs::File::options().write(true).open(&path).unwrap().set_len(50).unwrap();
     assert_eq!(start(&ROWS, Tuning::Fast), named("good", 1));
     assert_eq!(start(&ROWS, Tuning::None), named("good", 0));
 }
