@@ -1,6 +1,6 @@
 //! Matrix products.
 
-use mnn_core_api::op::{BinaryOp, Conv, Epilogue, Window};
+use mnn_core_api::op::{BinaryOp, Conv, Epilogue, Reduction, Window};
 use mnn_core_api::{Dims, Op, Operand};
 
 use super::builder::Builder;
@@ -15,8 +15,9 @@ impl Builder {
         transposed: [bool; 2],
         bias: Option<&Operand>,
     ) -> Result<Operand> {
+        let is_float = sides.iter().any(|side| side.is_float());
         let mut matrix = |side: usize| {
-            let view = self.floats(sides[side])?;
+            let view = if is_float { self.floats(sides[side])? } else { sides[side].clone() };
             let rank = view.rank();
             ensure!(rank > 0, "it cannot multiply a scalar as a matrix");
             Ok(match (rank, transposed[side]) {
@@ -34,7 +35,7 @@ impl Builder {
         let mut result = match self.pointwise(&a, &b, bias)? {
             Some(result) => result,
             None => {
-                let result = self.batched(&a, &b)?;
+                let result = if is_float { self.batched(&a, &b)? } else { self.exact(&a, &b)? };
                 bias.map_or(Ok(result.clone()), |bias| self.binary(BinaryOp::Add, &result, bias))?
             }
         };
@@ -43,7 +44,15 @@ impl Builder {
             [1, _] => result = result.selected(result.rank() - 2, 0),
             _ => {}
         }
-        if sides.iter().any(|side| side.is_float()) { Ok(result) } else { self.integers(&result) }
+        if is_float { Ok(result) } else { self.integers(&result) }
+    }
+
+    /// The product of integers, term by term, since floats would round it.
+    fn exact(&mut self, a: &Operand, b: &Operand) -> Result<Operand> {
+        let terms =
+            self.binary(BinaryOp::Mul, &a.unsqueezed(a.rank()), &b.unsqueezed(b.rank() - 2))?;
+        let depth = terms.rank() - 2;
+        Ok(self.reduce(Reduction::Sum, &terms, &[depth])?.selected(depth, 0))
     }
 
     fn batched(&mut self, a: &Operand, b: &Operand) -> Result<Operand> {
@@ -73,7 +82,7 @@ impl Builder {
         let &[in_channels, out_channels] = b.dims.as_slice() else { return Ok(None) };
         let rows = product(&a.dims[..a.rank() - 1]);
         let image = a.reshaped(&[rows, 1, 1, in_channels]).filter(|image| self.is_image(image));
-        let constant = self.is_constant(b) && !b.is_empty();
+        let constant = b.is_float() && self.is_constant(b) && !b.is_empty();
         let per_column = bias.is_none_or(|bias| bias.is_float() && *bias.dims == [out_channels]);
         let (Some(image), true) = (image, constant && per_column) else { return Ok(None) };
 

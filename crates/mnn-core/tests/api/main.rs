@@ -8,6 +8,7 @@ mod fallback;
 mod fusion;
 mod indexing;
 mod inputs;
+mod integers;
 mod memory;
 mod mock;
 mod networks;
