@@ -15,6 +15,12 @@ pub fn a_batch_passes_a_binding(runtime: &Runtime) -> Result<()> {
     agrees_with_the_cpu(&model, &inputs, &outputs)
 }
 
+pub fn one_photo_passes_a_binding(runtime: &Runtime) -> Result<()> {
+    let (model, inputs) = (network(4)?, [random(&[1, 3, 3400, 3400])]);
+    ensure!(inputs[0].bytes().len() > 128 << 20);
+    agrees_with_the_cpu(&model, &inputs, &runtime.session(&model, &on_device())?.run(&inputs)?)
+}
+
 pub fn a_signal_passes_a_binding_and_a_grid(runtime: &Runtime) -> Result<()> {
     let inputs = [random(&[1, 2, 1, 19_000_000])];
     let mut graph = GraphBuilder::new();

@@ -34,6 +34,7 @@ const EVERY_DEVICE: &[Check] = checks![
     tensors::inputs_are_the_same_from_every_place,
     tensors::buffers_that_do_not_suit_are_refused,
     large::a_batch_passes_a_binding,
+    large::one_photo_passes_a_binding,
     large::a_signal_passes_a_binding_and_a_grid,
     large::a_tensor_beyond_the_index_range_is_refused,
 ];

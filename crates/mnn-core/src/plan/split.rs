@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use mnn_core_api::op::Window;
-use mnn_core_api::{Node, Op, Operand};
+use mnn_core_api::op::{Argument, BinaryOp, Chain, PoolKind, Scalar, Stage, Window};
+use mnn_core_api::{Node, Op, Operand, StorageId};
 
-use crate::program::Program;
+use crate::program::{Program, Storage};
 use crate::views;
 
 /// A node that needs more parts than this is refused.
@@ -15,26 +15,30 @@ const MAX_PARTS: usize = 4096;
 pub(super) fn to_fit(program: &mut Program, binding_limit: usize) {
     if program.storages.iter().any(|storage| storage.bytes > binding_limit) {
         let nodes = std::mem::take(&mut program.nodes).into_iter();
-        program.nodes = nodes
-            .flat_map(|node| parts(&node, binding_limit).unwrap_or_else(|| vec![node]))
-            .collect();
+        let split = |node| parts(&node, binding_limit, &mut program.storages).unwrap_or(vec![node]);
+        program.nodes = nodes.flat_map(split).collect();
     }
 }
 
 /// Whether the node's operands each fit a binding, or those of its parts would.
 pub(super) fn can_fit(node: &Node, binding_limit: usize) -> bool {
-    too_large(node, binding_limit).is_none() || parts(node, binding_limit).is_some()
+    too_large(node, binding_limit).is_none()
+        || parts(node, binding_limit, &mut Vec::new()).is_some()
 }
 
 fn too_large(node: &Node, limit: usize) -> Option<&Operand> {
     node.inputs.iter().chain(&node.outputs).find(|view| views::window(view).len() > limit)
 }
 
-fn parts(node: &Node, limit: usize) -> Option<Vec<Node>> {
+/// What passes between the parts is added to `storages`.
+fn parts(node: &Node, limit: usize, storages: &mut Vec<Storage>) -> Option<Vec<Node>> {
     let (mut fitting, mut waiting) = (Vec::new(), vec![node.clone()]);
     while let Some(node) = waiting.pop() {
         match too_large(&node, limit) {
-            Some(large) => waiting.extend(halves(&node, large)?.into_iter().rev()),
+            Some(large) => match halves(&node, large) {
+                Some(halves) => waiting.extend(halves.into_iter().rev()),
+                None => waiting.extend(pooled_halves(&node, storages)?.into_iter().rev()),
+            },
             None if fitting.len() < MAX_PARTS => fitting.push(node),
             None => return None,
         }
@@ -56,6 +60,40 @@ fn halves(node: &Node, large: &Operand) -> Option<[Node; 2]> {
         None => window_part(node, axis, range),
     };
     Some([part(0..len / 2)?, part(len / 2..len)?])
+}
+
+/// A global pool of one image, as a pool of each half and a node that combines the two.
+fn pooled_halves(node: &Node, storages: &mut Vec<Storage>) -> Option<[Node; 3]> {
+    let Op::GlobalPool(kind) = node.op else { return None };
+    let (input, output) = (&node.inputs[0], &node.outputs[0]);
+    let axis = (1..3).find(|&axis| input.dims[axis] > 1)?;
+    let (len, cut) = (input.dims[axis], input.dims[axis] / 2);
+    let [first, second] = [0..cut, cut..len].map(|range| {
+        let result = Operand::padded(StorageId(storages.len()), output.dtype, &output.dims);
+        storages.push(Storage {
+            dtype: result.dtype,
+            bytes: result.storage_bytes(),
+            constant: None,
+        });
+        Node {
+            inputs: vec![views::slice(input, axis, range)],
+            outputs: vec![result],
+            ..node.clone()
+        }
+    });
+
+    let with_second = |op| Stage::Binary(op, Argument::Input(1));
+    let times = |above: usize, below: usize| {
+        Stage::Binary(BinaryOp::Mul, Argument::Scalar(Scalar::Float(above as f32 / below as f32)))
+    };
+    let stages = match kind {
+        PoolKind::Max => vec![with_second(BinaryOp::Max)],
+        PoolKind::Average => {
+            vec![times(cut, len - cut), with_second(BinaryOp::Add), times(len - cut, len)]
+        }
+    };
+    let inputs = [&first.outputs[..], &second.outputs].concat();
+    Some([first, second, Node { op: Op::Elementwise(Chain { stages }), inputs, ..node.clone() }])
 }
 
 /// How many leading axes every operand shares, with no element depending on another position.

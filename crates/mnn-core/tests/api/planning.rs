@@ -46,6 +46,19 @@ fn an_image_or_a_signal_larger_than_a_binding_is_split() {
     assert_splits(&model, &[1, 5, 1, 5001]);
 }
 
+#[test]
+fn a_plane_larger_than_a_binding_is_pooled_in_parts() {
+    for kind in [PoolKind::Average, PoolKind::Max] {
+        let (mut net, x) = Net::new(0, &[1, 3, 1, 1]);
+        let x = net.activate(x, Activation::RELU);
+        let y = net.global_pool(x, kind);
+        let model = net.model(&[y]);
+        for dims in [[1, 3, 67, 61], [2, 3, 1, 5003], [1, 3, 3, 2001]] {
+            assert_splits(&model, &dims);
+        }
+    }
+}
+
 /// A first layer that read the input's planes where they are could not be cut into rows.
 #[test]
 fn a_photo_larger_than_a_binding_is_split() {
