@@ -13,6 +13,7 @@ mod epilogue;
 mod gemm;
 mod indexing;
 mod matmul;
+mod microkernels;
 mod operands;
 mod parallel;
 mod pool;
@@ -30,12 +31,12 @@ use mnn_core_api::{Api, Backend, DeviceInfo, Node, Op, Registry, Result};
 
 use crate::backend::CpuBackend;
 use crate::conv::Convolution;
+use crate::microkernels::Microkernels;
 use crate::operands::{Operands, refuse};
-use crate::simd::Registers;
 
 /// Describes the host's CPU.
 pub fn device() -> DeviceInfo {
-    let bits = Registers::detect().lanes * 32;
+    let bits = Microkernels::detect().lanes * 32;
     DeviceInfo {
         api: Api::Cpu,
         index: 0,
@@ -45,7 +46,7 @@ pub fn device() -> DeviceInfo {
     }
 }
 
-/// Opens the backend, with a creator for every op but [`Op::Custom`].
+/// Opens the backend, with a creator for every built-in op but the fusions that only GPUs gain by.
 ///
 /// It starts a pool of `threads` threads, by default one per core, which its queues share.
 pub fn open(threads: Option<usize>) -> Result<(Arc<dyn Backend>, Registry)> {

@@ -3,7 +3,8 @@
 use mnn_core_api::Result;
 use mnn_core_api::op::Epilogue;
 
-use crate::gemm::{Matrix, Panels, Product, ROW_MULTIPLE, SharedOutput};
+use crate::gemm::{Panels, Product, ROW_MULTIPLE, SharedOutput};
+use crate::microkernels::Matrix;
 use crate::operands::{Operands, refuse};
 use crate::parallel::with_buffer;
 use crate::view::{View, blocks, step};

@@ -1,6 +1,6 @@
 //! Vector instructions, chosen at run time.
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Arch, Simd};
 
 /// The best instruction set of this CPU.
 #[inline(always)]
@@ -44,32 +44,6 @@ pub(crate) fn zip<T: Copy>(values: &mut [T], others: &[T], function: impl Fn(T, 
             }
         },
     );
-}
-
-/// The vector registers of an instruction set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Registers {
-    /// The floats in each.
-    pub(crate) lanes: usize,
-    pub(crate) count: usize,
-}
-
-impl Registers {
-    pub(crate) fn of<S: Simd>() -> Self {
-        Self { lanes: S::F32_LANES, count: S::REGISTER_COUNT }
-    }
-
-    pub(crate) fn detect() -> Self {
-        struct Probe;
-        impl WithSimd for Probe {
-            type Output = Registers;
-
-            fn with_simd<S: Simd>(self, _: S) -> Registers {
-                Registers::of::<S>()
-            }
-        }
-        arch().dispatch(Probe)
-    }
 }
 
 /// The vector at `first`.

@@ -13,7 +13,8 @@ use rayon::prelude::*;
 use super::patches::{Pass, Patches};
 use super::phase::Phase;
 use super::{Images, RawFilter, Sources};
-use crate::gemm::{Matrix, Panels, Product, ROW_MULTIPLE, SharedOutput};
+use crate::gemm::{Panels, Product, ROW_MULTIPLE, SharedOutput};
+use crate::microkernels::Matrix;
 use crate::parallel::{self, with_buffer};
 
 use crate::view::blocks;
@@ -134,8 +135,8 @@ impl Dense {
                 };
                 let panels = share(index % by_panels, by_panels, self.panels.count());
                 let group = index / by_panels % self.groups;
-                let tiles = share(index / by_panels / self.groups, by_pixels, pixels.div_ceil(8));
-                let pixels = tiles.start * 8..pixels.min(tiles.end * 8);
+                let tiles = share(index / by_panels / self.groups, by_pixels, pixels.div_ceil(12));
+                let pixels = tiles.start * 12..pixels.min(tiles.end * 12);
                 // SAFETY: each index has its own pixels, group or panels, and an image's pixels
                 // do not overlap.
                 unsafe { self.multiply(pass, sources, &output, pixels, group, panels) };
