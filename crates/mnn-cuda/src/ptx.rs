@@ -11,6 +11,9 @@ pub(crate) const DEPENDENT_LAUNCH: u32 = 90;
 /// The only architecture with the instructions that [`ON_HOPPER`] marks.
 pub(crate) const HOPPER: u32 = 90;
 
+/// The versions of PTX that can have marks, but not the target `sm_90a`.
+const BEFORE_HOPPER: &str = "7.";
+
 const TARGET: &str = ".target sm_75";
 const BEFORE_SM80: &str = "/*sm75*/ ";
 const FROM_SM80: &str = "//sm80 ";
@@ -24,7 +27,8 @@ pub(crate) fn specialise(ptx: &str, architecture: u32, dependent_launch: bool) -
         return ptx.to_owned();
     }
     let sm90 = dependent_launch && architecture >= DEPENDENT_LAUNCH;
-    let hopper = architecture == HOPPER;
+    let knows_hopper = version(ptx).is_some_and(|version| !version.starts_with(BEFORE_HOPPER));
+    let hopper = architecture == HOPPER && knows_hopper;
     let target = match (hopper, sm90) {
         (true, _) => ".target sm_90a",
         (false, true) => ".target sm_90",
@@ -104,6 +108,13 @@ mod tests {
             assert_eq!(specialised, expected);
             assert_eq!(awaits_inputs(&specialised), dependent_launch && architecture >= 90);
         }
+    }
+
+    #[test]
+    fn a_version_gets_no_target_that_it_does_not_know() {
+        let older = MARKED.replace("8.0", "7.8");
+        assert!(specialise(&older, 90, true).starts_with(".version 7.8\n.target sm_90\n"));
+        assert!(specialise(&older, 90, false).starts_with(".version 7.8\n.target sm_80\n"));
     }
 
     #[test]
