@@ -18,8 +18,8 @@
 #define PAIRS (THREADS / 32)
 #define PRODUCTS CEIL_DIV(BANDS, 2)
 
-// How many rows ahead the inputs are called into the shared cache.
-#define FAR_AHEAD 8
+// How many rows ahead the inputs are called into the shared cache. More measures slower.
+#define FAR_AHEAD (2 * ROWS)
 
 // The last tiles read zeros beyond the span. The spare words spread the planes over the banks.
 #define PLANE (SPAN + 8 * (BANDS - 1) + 8 / VECTORS)
@@ -167,7 +167,7 @@ KERNEL_WITH_SHARED(uint, planes, PLANES + EXCHANGE(THREADS)) {
 
     uint4 loaded[ROWS];
     FOR(r, ROWS) loaded[r] = read_input(PASS column, row + r, end);
-    FOR(i, FAR_AHEAD / ROWS - 1) prefetch_rows(PASS column, row + (i + 1) * ROWS, end);
+    prefetch_rows(PASS column, row + ROWS, end);
     bool doubtful = false;
     NO_UNROLL for (; row < end; row += ROWS) {
         FOR(r, ROWS) {

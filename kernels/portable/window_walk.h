@@ -11,8 +11,9 @@
 // Whether the rows below the image have enough arithmetic to deserve a loop without it.
 #define DRAINS (OPEN_ROWS >= 5)
 
-// How many iterations ahead rows are called into the shared cache.
-#define FAR_AHEAD 4
+// How many iterations ahead rows are called into the shared cache: about 96 bytes per thread.
+// More than that delays the rows that are needed first.
+#define FAR_AHEAD max(AHEAD + 1, min(4, CEIL_DIV(96, TILE_W * STRIDE * STRIDE * PACKED_BYTES)))
 
 STRUCT(Filter, Outputs initial; Taps taps[KERNEL_W];);
 
@@ -56,17 +57,20 @@ FUNCTION Walk iterate(CONTEXT Tile tile, Filter window, Walk walk, int slot, boo
 KERNEL {
     AWAIT_FILTER();
     Tile tile = locate(PASS THREAD_INDEX);
+    Walk walk;
+    walk.seen = NOTHING_SEEN;
+    walk.row = first_iteration(PASS tile);
+    walk.y = input_row(PASS tile, walk.row);
+    walk.end = input_end(PASS tile);
+    // The first rows travel while the filter loads. Calling them in reads nothing, so it need not wait.
+    if (tile.exists) FOR(r, AHEAD * STRIDE) prefetch_row(PASS tile, walk.y + r * p.step_y, walk.end);
+
     Filter window;
     window.initial = initial_outputs(PASS tile);
     FOR(ky, KERNEL_W) window.taps[ky] = read_taps(PASS tile, ky);
     AWAIT_INPUTS();
     if (!tile.exists) return;
 
-    Walk walk;
-    walk.seen = NOTHING_SEEN;
-    walk.row = first_iteration(PASS tile);
-    walk.y = input_row(PASS tile, walk.row);
-    walk.end = input_end(PASS tile);
     FOR(r, AHEAD * STRIDE) {
         int y = walk.y + r * p.step_y;
         walk.ahead[r] = read_row(PASS tile, within(y, walk.end), y, tile.x.input_at);

@@ -17,6 +17,9 @@ pub(crate) const GROUP_SIZES: [usize; 3] = [128, 64, 256];
 const FILTER_BLOCK: usize = 32;
 const BLOCKED_TAPS: usize = 256;
 
+/// The bytes that memory moves at the least.
+const SECTOR: usize = 32;
+
 /// The largest window whose weights fit the registers for a pair of halves.
 const PAIRED_SIDE: usize = 7;
 
@@ -186,6 +189,22 @@ impl<'a> Tiling<'a> {
         }
     }
 
+    /// The bytes that a launch moves, as device memory sees them.
+    fn traffic(&self, launch: &Launch) -> usize {
+        let Self { problem, y, x } = self;
+        let Division { rows, strips, .. } = self.divide(launch);
+        let [input, output] = problem.bytes();
+        // A strip starts with the rows that the one above it ends with, long before that one does.
+        let is_walk = matches!(launch.body, Body::Walk(_));
+        let shared_rows = if is_walk { (strips - 1) * y.taps.saturating_sub(y.stride) } else { 0 };
+        let reread = input * shared_rows / (strips * ((rows - 1) * y.stride + y.taps));
+        // Where one store fills only part of a sector, the tile's next stores write it again.
+        let run = problem.output.pitch * x.count * problem.gpu.target.float.size();
+        let rewrites =
+            if problem.unaligned { (SECTOR / run).clamp(1, launch.tile.tile_w) } else { 1 };
+        input + reread + output * rewrites
+    }
+
     pub fn cost(&self, launch: &Launch) -> Cost {
         let Self { problem, y, x } = self;
         let WindowTile { kernel_w, stride, lanes, tile_w, mode, .. } = launch.tile;
@@ -247,7 +266,6 @@ impl<'a> Tiling<'a> {
             }
         };
 
-        let [input_bytes, output_bytes] = problem.bytes();
         let pace = match launch.body {
             Body::Walk(_) => 0.85,
             Body::Block => 0.76,
@@ -260,7 +278,7 @@ impl<'a> Tiling<'a> {
             registers: registers + 28,
             round_trips: round_trips + usize::from(weighted),
             launches: 1,
-            bytes: input_bytes + output_bytes,
+            bytes: self.traffic(launch),
             pace,
         }
     }
