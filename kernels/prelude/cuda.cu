@@ -58,8 +58,12 @@ typedef unsigned int uint;
 // A limit on registers is given as the largest group that could then run.
 #if defined(MOST_REGISTERS)
 #define BOUNDS __launch_bounds__(65536 / MOST_REGISTERS / 128 * 128)
+#elif defined(THREADS) && defined(FEWEST_GROUPS)
+#define BOUNDS __launch_bounds__(THREADS, FEWEST_GROUPS)
 #elif defined(THREADS)
 #define BOUNDS __launch_bounds__(THREADS)
+#elif defined(FEWEST_GROUPS)
+#define BOUNDS __launch_bounds__(256, FEWEST_GROUPS)
 #else
 #define BOUNDS __launch_bounds__(256)
 #endif

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::hash::{Hash, Hasher};
 
 use crate::Params;
-use crate::occupancy::register_limit;
+use crate::occupancy::register_hint;
 
 /// How a variant's float tensors are stored and read. Kernels see `HALF` and `IMAGE`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -149,7 +149,7 @@ impl Variant {
         if storage.image {
             name.push_str("_image");
         }
-        constants.extend(register_limit(&name));
+        constants.extend(register_hint(&name));
         Self {
             name,
             storage,

@@ -76,7 +76,9 @@ impl Launch {
     fn divide(&self, image: &Image) -> Division {
         let (vectors, pixels) = (image.channels.div_ceil(self.lanes), image.height * image.width);
         let blocks = vectors.div_ceil(self.widest);
-        let width = vectors.div_ceil(blocks);
+        let even = vectors.div_ceil(blocks);
+        // Two groups that shared a run of 64 bytes would both fetch it.
+        let width = if blocks > 1 { even.next_multiple_of(4).min(self.widest) } else { even };
         let slots = (self.threads / width).min(pixels.div_ceil(self.shortest_run));
         let items = (self.threads / (width * slots)).min(image.batch);
         Division { width, blocks, slots, parts: pixels.div_ceil(slots * self.run), items }
