@@ -138,6 +138,11 @@ impl Mapping {
         };
         let ((written, outer, stores_vectors), (read, _, loads_vectors)) = (lines(DST), lines(SRC));
         let is_short = |axis: &Axis| axis.size < WARP * lanes;
+        // The last strip of a row is then stored element by element, and is much of the row.
+        let is_ragged = self.form == MapForm::Copy
+            && written.strides[SRC] == 1
+            && written.size < 8 * lanes
+            && !written.size.is_multiple_of(lanes);
         if loads_vectors
             && is_short(&read)
             && read.strides[DST] != 1
@@ -147,7 +152,7 @@ impl Mapping {
             let mut orders = vec![Order::Coalesced, Order::Gathered];
             orders.rotate_left(usize::from(!stores_vectors || read.size > 2 * lanes));
             orders
-        } else if !stores_vectors
+        } else if (!stores_vectors || is_ragged)
             && is_short(&written)
             && !outer.is_empty()
             && !folds(&written, &outer, lanes)
