@@ -11,9 +11,7 @@ FUNCTION uint low_halves(uint a, uint b) { return (a & 0xffffu) | (b << 16); }
 FUNCTION uint high_halves(uint a, uint b) { return (a >> 16) | (b & 0xffff0000u); }
 #endif
 
-// Keeps the first `count` halves. A NaN in a padding lane must not make a result doubtful.
-FUNCTION uint first_of_pair(uint pair, int count) { return count > 1 ? pair : count == 1 ? pair & 0xffffu : 0u; }
-
+// A NaN in a padding lane must not make a result doubtful.
 FUNCTION uint4 first_halves(uint4 x, int count) {
     return UINT4(first_of_pair(x.x, count), first_of_pair(x.y, count - 2), first_of_pair(x.z, count - 4), first_of_pair(x.w, count - 6));
 }

@@ -35,6 +35,9 @@
 #define WARP_BARRIER()
 #endif
 
+// Keeps the first `count` halves.
+FUNCTION uint first_of_pair(uint pair, int count) { return count > 1 ? pair : count == 1 ? pair & 0xffffu : 0u; }
+
 STRUCT(Sums, float v[4];);
 STRUCT(Weights, uint4 first; uint4 second;);
 

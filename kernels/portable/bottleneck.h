@@ -14,7 +14,7 @@
 
 #define MOST_THREADS 256
 #define EXPANDS (STEPS > 0)
-#define FAR_AHEAD (4 * STRIDE)
+#define FAR_AHEAD (2 * STRIDE)
 #define CHANNEL_TILES (LANES / 2)
 #define INPUT_TILES CEIL_DIV(COLUMNS, 2)
 #define OUTPUT_TILES CEIL_DIV(TILE_W, 2)
@@ -180,7 +180,8 @@ KERNEL {
         int buffer_at = (row & 1) * WIDE_ROW;
         if (tile.exists) FOR(j, TILE_W) FOR(i, WORDS) {
             int word = vector * WORDS + i;
-            wide[buffer_at + wide_at(word >> 4, member, j, word & 15)] = words_of(finished[j]).v[i];
+            // Padding lanes meet weights of zero, which would not cancel a NaN.
+            wide[buffer_at + wide_at(word >> 4, member, j, word & 15)] = first_of_pair(words_of(finished[j]).v[i], p.channels - 2 * word);
         }
         BARRIER();
 
@@ -212,7 +213,7 @@ KERNEL {
             }
 
             Lanes results[2];
-            FOR(e, 2) FOR(l, LANES) results[e].v[l] = sum.v[2 * (l & 1) + e];
+            FOR(e, 2) FOR(l, LANES) results[e].v[l] = l < 2 ? sum.v[2 * (l & 1) + e] : 0.0f;
             ACTIVATE(results, 2, p.project_form, p.project_a, p.project_b)
             FOR(e, 2) {
                 results[e].v[0] += low_half(residuals[e]);

@@ -97,7 +97,7 @@ pub fn projecting(g: &mut Generator) -> Vec<Case> {
     let mut cases = Vec::new();
     for narrow in [None, None, Some(8), Some(16), Some(24), Some(32), Some(64)] {
         for geometry in geometries(g) {
-            let wide = g.pick(&[16, 32, 40, 72, 96, 128, 144]);
+            let wide = g.pick(&[11, 32, 44, 72, 96, 128, 176]);
             let projected = Some(g.pick(&[5, 8, 16, 24, 32, 42, 64]));
             cases.push(Block { geometry, narrow, wide, projected }.case(g));
         }

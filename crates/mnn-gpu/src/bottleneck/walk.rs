@@ -108,17 +108,23 @@ impl Walk {
         .then_some(walk)
     }
 
-    /// As measured. Fusing recomputes and serialises, which saving a launch repays only for the
-    /// lightest blocks, and saving a trip to device memory for a few more.
+    /// As measured. Fusing recomputes and serialises. Saving a launch repays that for the lightest
+    /// blocks, or for any small one where launches are slow, and saving a trip to device memory for
+    /// a few more.
     pub fn beats_its_parts(&self) -> bool {
+        const SMALL_BYTES_PER_UNIT: usize = 8 << 10;
         const CACHED_BYTES_PER_UNIT: usize = 128 << 10;
-        let [wide_bytes, _] = self.depthwise.bytes();
-        let units = self.depthwise.gpu.target.limits.compute_units;
+        let ([wide_bytes, _], gpu) = (self.depthwise.bytes(), &self.depthwise.gpu);
+        let units = gpu.target.limits.compute_units;
+        let saves_slow_launch = gpu.library().has_slow_launches()
+            && self.pool.is_none()
+            && wide_bytes <= SMALL_BYTES_PER_UNIT * units;
         let is_large = wide_bytes > CACHED_BYTES_PER_UNIT * units;
         let is_light = |expand: &Pointwise| expand.steps() <= 2 && self.depthwise.axes[0].taps == 3;
         match (&self.expand, &self.project) {
-            (Some(expand), None) => is_light(expand) || (is_large && expand.steps() <= 2),
             (Some(_), Some(_)) => false,
+            _ if saves_slow_launch => true,
+            (Some(expand), None) => is_light(expand) || (is_large && expand.steps() <= 2),
             (None, _) => is_large && self.depthwise.input.channels <= step_depth(DataType::F16),
         }
     }
@@ -145,8 +151,7 @@ impl Walk {
     }
 
     fn suits(&self, spec: &BottleneckWalk) -> bool {
-        let fits_one_group = self.blocks(spec) * WARP <= BottleneckWalk::MOST_THREADS
-            && self.depthwise.input.channels.is_multiple_of(DataType::F16.lanes());
+        let fits_one_group = self.blocks(spec) * WARP <= BottleneckWalk::MOST_THREADS;
         self.depthwise
             .axes
             .iter()
