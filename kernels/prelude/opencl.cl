@@ -10,7 +10,12 @@
 #define BEFORE_SM80(code) ""
 #define ON_HOPPER(code) ""
 
-#define FUNCTION static inline __attribute__((always_inline))
+// Tests on PoCL define FUNCTION, to compile sooner. PoCL gets barriers wrong unless `run` is inlined.
+#define INLINED static inline __attribute__((always_inline))
+#ifndef FUNCTION
+#define FUNCTION INLINED
+#endif
+
 #define STRUCT(name, fields) typedef struct { fields } name
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
@@ -64,19 +69,19 @@
 #endif
 
 #define KERNEL \
-    FUNCTION void run(CONTEXT int group, int thread); \
+    INLINED void run(CONTEXT int group, int thread); \
     kernel BOUNDS void entry(ENTRY_PARAMETERS const Params p) { \
         run(ENTRY_ARGUMENTS p, INT(get_group_id(0)), INT(get_local_id(0))); \
     } \
-    FUNCTION void run(CONTEXT int group, int thread)
+    INLINED void run(CONTEXT int group, int thread)
 
 #define KERNEL_WITH_SHARED(type, name, count) \
-    FUNCTION void run(CONTEXT local type* name, int group, int thread); \
+    INLINED void run(CONTEXT local type* name, int group, int thread); \
     kernel BOUNDS void entry(ENTRY_PARAMETERS const Params p) { \
         local type name[count] __attribute__((aligned(16))); \
         run(ENTRY_ARGUMENTS p, name, INT(get_group_id(0)), INT(get_local_id(0))); \
     } \
-    FUNCTION void run(CONTEXT local type* name, int group, int thread)
+    INLINED void run(CONTEXT local type* name, int group, int thread)
 #define KERNEL_WITH_LARGE_SHARED KERNEL_WITH_SHARED
 
 #if !PTX

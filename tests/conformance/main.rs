@@ -71,9 +71,14 @@ impl Check {
     }
 }
 
-/// PoCL spends five times longer optimising most variants than running them.
-const QUICK_POCL: [(&str, &str); 2] =
-    [("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable"), ("POCL_WORK_GROUP_METHOD", "loops")];
+/// Software drivers spend far longer compiling most variants than running them, and lavapipe's code
+/// grows with the width of its vectors.
+const QUICK_COMPILERS: [(&str, &str); 4] = [
+    ("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable"),
+    ("POCL_WORK_GROUP_METHOD", "loops"),
+    ("GALLIVM_PERF", "nopt"),
+    ("LP_NATIVE_VECTOR_WIDTH", "128"),
+];
 
 /// The one device that a filter like `vulkan:0/f16` can match. Starting the others would be wasted.
 fn named_device(filter: &str) -> Option<(Api, usize)> {
@@ -102,7 +107,8 @@ fn checks(api: Api, index: usize, seed: u64, cases: &Cases) -> Result<(String, V
 
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::from_args();
-    for (name, value) in QUICK_POCL.into_iter().filter(|(name, _)| env::var_os(name).is_none()) {
+    for (name, value) in QUICK_COMPILERS.into_iter().filter(|(name, _)| env::var_os(name).is_none())
+    {
         // SAFETY: no other thread exists yet.
         unsafe { env::set_var(name, value) };
     }

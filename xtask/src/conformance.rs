@@ -15,7 +15,7 @@ use crate::process::Run;
 use crate::summary::{Row, Summary};
 
 /// The families whose time on PoCL goes into emulating the matrix units. Unlike the others, they
-/// end sooner if it optimises them.
+/// end sooner if it optimises them, as long as it need not inline every function.
 const MATRIX_FAMILIES: [&str; 2] = ["/conv/", "/deconv/"];
 
 /// The names of the trials that `command` would run.
@@ -33,7 +33,7 @@ pub fn run_all(command: impl Fn() -> Command + Sync, summary: &mut Summary) -> R
         let mut command = command();
         command.arg(filter);
         if MATRIX_FAMILIES.iter().any(|family| filter.ends_with(family)) {
-            command.env("POCL_EXTRA_BUILD_FLAGS", " ");
+            command.env("POCL_EXTRA_BUILD_FLAGS", "-DFUNCTION=static");
         }
         command
     };

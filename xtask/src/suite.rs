@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use rayon::prelude::*;
 use serde::Deserialize;
 
 use crate::conformance;
@@ -85,13 +86,16 @@ impl Suite {
     /// These graphs have no expected outputs: one passes if, with random weights, it runs whole on
     /// the device and agrees with the CPU backend.
     fn run_graphs(&self, graphs: &[PathBuf], device: &Device, summary: &mut Summary) {
-        for graph in graphs {
+        let compare = |graph: &PathBuf| {
             let mut command = test_command(&self.mnn);
             command.arg("compare").arg(graph);
             command.args(["--backend", &device.backend, "--device", &device.index.to_string()]);
             let outcome = command.args(["--no-fallback", "--no-cache", "--outputs-only"]).read();
             let verdict = if outcome.is_ok() { "ok" } else { "FAILED" };
             eprintln!("{} on {} ... {verdict}", graph.display(), device.backend);
+            outcome
+        };
+        for outcome in graphs.par_iter().map(compare).collect::<Vec<_>>() {
             summary.add(Row {
                 passed: outcome.is_ok().into(),
                 failed: outcome.is_err().into(),

@@ -20,7 +20,8 @@ impl Forcing {
             let (original, forcing) = (runtime.registry().clone(), self.clone());
             let create = move |node: &Node, target: &Target| -> Option<Box<dyn Execution>> {
                 let execution = original.create(node, target)?;
-                Some(Box::new(Forced { execution, round, software, forcing: forcing.clone() }))
+                let (images, forcing) = (target.prefer_images, forcing.clone());
+                Some(Box::new(Forced { execution, round, software, images, forcing }))
             };
             // SAFETY: it only picks among what the original makes for the same node.
             unsafe { forced.registry_mut().register_kernels(kind.clone(), create) };
@@ -38,12 +39,19 @@ struct Forced {
     execution: Box<dyn Execution>,
     round: usize,
     software: bool,
+    images: bool,
     forcing: Forcing,
 }
 
 impl Execution for Forced {
     fn general(&self) -> Candidate {
         let mut all = candidates::all(&*self.execution, self.software);
+        // Those that read only buffers have their turn in the setting without images.
+        if all.iter().any(candidates::reads_images) {
+            all.retain(candidates::reads_images);
+        } else if self.images {
+            all.truncate(1);
+        }
         self.forcing.0.fetch_max(all.len(), Ordering::Relaxed);
         all.swap_remove(self.round % all.len())
     }
