@@ -12,6 +12,7 @@ use crate::device::Vulkan;
 use crate::error::Check;
 use crate::memory::unbound_buffer;
 use crate::owned::Owned;
+use crate::validation;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -66,7 +67,8 @@ impl Mapped {
             (memory, mapped.check("vkMapMemory")?.cast())
         };
         let (fence, commands) = (Fence::new(device)?, CommandBuffer::new(device)?);
-        let coherent = flags.contains(Flags::HOST_COHERENT);
+        // Flushing coherent memory is harmless, and lets the layer check those calls on any device.
+        let coherent = flags.contains(Flags::HOST_COHERENT) && !validation::is_requested();
         Ok(Self { fence, commands, buffer, memory, address, len, coherent, stale: false })
     }
 
