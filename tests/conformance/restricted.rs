@@ -39,6 +39,10 @@ pub struct Faults {
     failing: AtomicUsize,
     /// Whether every call after that one fails too, as on a device that is lost.
     is_lasting: AtomicBool,
+    /// The largest group that any kernel turns out to allow, unless it is 0.
+    pub kernel_group_size: AtomicUsize,
+    /// How many kernels were refused for that.
+    pub refused_groups: AtomicUsize,
     buffers: Mutex<Vec<Weak<dyn Memory>>>,
 }
 
@@ -86,6 +90,17 @@ impl Restricted {
         Ok(())
     }
 
+    fn check_group(&self, dispatch: &Dispatch) -> Result<()> {
+        let (needed, limit) = (dispatch.group_size() as usize, &self.faults.kernel_group_size);
+        let limit = limit.load(SeqCst);
+        if limit == 0 || needed <= limit {
+            return Ok(());
+        }
+        self.faults.refused_groups.fetch_add(1, SeqCst);
+        let (api, kernel) = (self.device().api, dispatch.kernel().name().into());
+        Err(Error::GroupTooLarge { api, kernel, needed, limit })
+    }
+
     fn require(&self, is_within: bool, what: &'static str) -> Result<()> {
         is_within.then_some(()).ok_or(Error::Foreign { api: self.device().api, what })
     }
@@ -110,6 +125,7 @@ impl Backend for Restricted {
 
     fn compile(&self, dispatch: &Dispatch, accesses: &[Access]) -> Result<()> {
         self.call("compile")?;
+        self.check_group(dispatch)?;
         self.inner.compile(dispatch, accesses)
     }
 
@@ -130,6 +146,7 @@ impl RestrictedQueue {
         if let Work::Dispatch(dispatch) = &command.work {
             let fits = can_launch(limits, dispatch, command.bindings.len());
             self.device.require(fits, "a launch beyond the lowered limits")?;
+            self.device.check_group(dispatch)?;
         }
         command.bindings.iter().try_for_each(|bound| {
             let most = match bound.access {

@@ -30,7 +30,8 @@ pub trait Backend: Any + Send + Sync {
     }
 
     /// Compiles what `dispatch` needs, unless that was done before. Recording does this too; the
-    /// planner calls it first, from several threads.
+    /// planner calls it first, from several threads. After
+    /// [`Error::GroupTooLarge`](crate::Error::GroupTooLarge), it chooses another candidate.
     fn compile(&self, _dispatch: &Dispatch, _accesses: &[Access]) -> Result<()> {
         Ok(())
     }

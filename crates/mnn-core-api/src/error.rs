@@ -73,6 +73,11 @@ pub enum Error {
     #[error("the {api} driver cannot compile kernel `{kernel}`: {log}")]
     Compile { api: Api, kernel: String, log: String },
 
+    /// The driver allows a kernel smaller groups than the device's limit, for its registers' sake.
+    /// A session gives this only for a node that it has no other way to run.
+    #[error("the {api} driver allows kernel `{kernel}` {limit} threads a group, not {needed}")]
+    GroupTooLarge { api: Api, kernel: String, needed: usize, limit: usize },
+
     /// The device has no room for an allocation.
     #[error("{device} has no room for {needed} more bytes; use a smaller batch or input size")]
     OutOfMemory { device: String, needed: usize },

@@ -12,6 +12,7 @@ use opencl3::error_codes::{
     CL_BUILD_PROGRAM_FAILURE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY,
     CL_OUT_OF_RESOURCES, ClError,
 };
+use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, cl_command_queue_properties};
@@ -64,6 +65,14 @@ pub(crate) fn command_queue(
 ) -> Result<CommandQueue> {
     #[allow(deprecated, reason = "its successor needs OpenCL 2.0")]
     CommandQueue::create_default(context, properties).check("clCreateCommandQueue")
+}
+
+pub(crate) fn entry_point(program: &Program) -> Result<Kernel> {
+    Kernel::create(program, "entry").check("clCreateKernel")
+}
+
+pub(crate) fn is_nvidia(info: &DeviceInfo) -> bool {
+    info.driver.starts_with("NVIDIA")
 }
 
 fn limits(device: Device, context: &Context) -> opencl3::Result<Limits> {
@@ -144,6 +153,15 @@ impl Driver for OpenCl {
             log = format!("{error}: {log}");
         }
         Err(Error::Compile { api: Api::OpenCl, kernel: dispatch.kernel().name().into(), log })
+    }
+
+    fn max_group_size(&self, program: &Program) -> Result<usize> {
+        // NVIDIA's answer can be less than it launches, and the creators know its registers.
+        if is_nvidia(&self.info) {
+            return Ok(self.limits.max_group_size);
+        }
+        let size = entry_point(program)?.get_work_group_size(self.context.default_device());
+        size.check("clGetKernelWorkGroupInfo")
     }
 
     fn binary(&self, program: &Program) -> Option<Vec<u8>> {

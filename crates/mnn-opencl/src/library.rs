@@ -5,6 +5,7 @@ use mnn_gpu::Library;
 use mnn_kernels::{Language, OPENCL_PRELUDE, Variant};
 use opencl3::device::Device;
 
+use crate::device::is_nvidia;
 use crate::error::Check;
 
 #[derive(Clone, Copy, Hash)]
@@ -19,7 +20,7 @@ impl Sources {
     pub fn new(info: &DeviceInfo, device: Device) -> Result<Self> {
         let extensions = device.extensions().check("clGetDeviceInfo")?;
         // PoCL's CUDA devices have the query too, but another compiler.
-        let ptx = info.driver.starts_with("NVIDIA")
+        let ptx = is_nvidia(info)
             && extensions.contains("cl_nv_device_attribute_query")
             && device.compute_capability_major_nv().check("clGetDeviceInfo")? >= 8;
         Ok(Self { ptx, emulated_matrix_units: info.software })

@@ -11,7 +11,7 @@ use opencl3::kernel::{Kernel, set_kernel_arg};
 use opencl3::memory::ClMem;
 use opencl3::types::cl_event;
 
-use crate::device::OpenCl;
+use crate::device::{OpenCl, entry_point};
 use crate::error::Check;
 use crate::image::ImageView;
 
@@ -54,7 +54,7 @@ impl BoundKernel {
     fn new(device: &OpenCl, launch: &Launch<'_, OpenCl>) -> Result<Self> {
         let group_size = launch.dispatch.group_size() as usize;
         let mut bound = Self {
-            kernel: Kernel::create(&launch.program, "entry").check("clCreateKernel")?,
+            kernel: entry_point(&launch.program)?,
             threads: (launch.dispatch.groups() as usize).saturating_mul(group_size),
             group_size,
             images: Vec::new(),

@@ -1,10 +1,12 @@
 //! Devices that fail at each call in turn, and creators that must not be trusted.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use anyhow::{Context, Result, ensure};
 use mnn_cli::accuracy::op_tolerance;
 use mnn_core::backend::Target;
 use mnn_core::op::{Node, OpKind, PoolKind};
-use mnn_core::{Error, Runtime, Session, Tensor};
+use mnn_core::{Config, Error, Runtime, Session, Tensor};
 
 use super::net::{Net, Problem};
 use crate::restricted;
@@ -80,6 +82,28 @@ pub fn safe_creators_launch_nothing(setting: &Setting) -> Result<()> {
     let outcome = work(setting, &problem(setting)?, &runtime, &mut None);
     let is_refused = outcome.as_ref().is_err_and(|it| it.to_string().contains("register_kernels"));
     ensure!(if setting.is_gpu() { is_refused } else { outcome.is_ok() }, "it gives {outcome:?}");
+    Ok(())
+}
+
+/// Mobile and integrated GPUs give a kernel with many registers fewer threads than the device has.
+pub fn groups_shrink_to_what_kernels_allow(setting: &Setting) -> Result<()> {
+    let problem = problem(setting)?;
+    let run = |limit, fallback| {
+        let (runtime, faults) = restricted::wrap(&setting.runtime, setting.target().limits)?;
+        faults.kernel_group_size.store(limit, SeqCst);
+        let config = Config { fallback, ..setting.config() };
+        let mut session = runtime.session(&problem.model, &config)?;
+        problem.check(&session.run(&problem.inputs)?, op_tolerance(setting.precision))?;
+        ensure!(faults.refused_groups.load(SeqCst) > 0, "no kernel was refused");
+        Ok(session.report()?.cpu_fallback)
+    };
+    run(64, false).context("with 64 threads")?;
+    ensure!(!run(24, true)?.is_empty(), "with 24 threads, nothing fell back to the CPU");
+    let refusal = run(24, false).err().and_then(|error| error.downcast::<Error>().ok());
+    ensure!(
+        matches!(refusal, Some(Error::GroupTooLarge { limit: 24, .. })),
+        "it gives {refusal:?}"
+    );
     Ok(())
 }
 

@@ -59,7 +59,10 @@ pub fn checks(setting: &Arc<Setting>) -> Vec<Check> {
     if !setting.runtime.device().software {
         checks.push(Check::new(setting, "graphs/tuning-keeps-the-answer", tuning_keeps_the_answer));
     }
-    if !setting.is_gpu() {
+    if setting.is_gpu() {
+        let check = failures::groups_shrink_to_what_kernels_allow;
+        checks.push(Check::new(setting, "graphs/small-groups", check));
+    } else {
         checks.push(Check::new(
             setting,
             "graphs/threads-give-the-same-bits",

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use mnn_core_api::{
-    Candidate, Error, Execution, Node, Operand, Precision, Queue, Region, Result, Target,
+    Candidate, Error, Execution, Node, Operand, Precision, Queue, Region, Result, Target, Tuning,
 };
 
 use super::{Planner, fallback};
 use crate::program::Program;
 use crate::tune::{Problem, Tuner};
-use crate::views;
+use crate::{commands, views};
 
 /// A node with the candidate that runs it.
 pub(crate) struct Task {
@@ -45,7 +45,11 @@ impl Planner<'_> {
             let windows = (node.inputs.iter_mut().chain(&mut node.outputs))
                 .map(|operand| self.window(program, &node.name, operand))
                 .collect::<Result<Vec<_>>>()?;
-            offers.push((self.offer(&node, &windows)?, node, windows));
+            let offer = match self.create(&node, &windows) {
+                Some(execution) => Offer::Device(execution),
+                None => Offer::Cpu(self.on_cpu(&node)?),
+            };
+            offers.push((offer, node, windows));
         }
 
         let problems = offers.iter().filter_map(|(offer, node, _)| match offer {
@@ -60,24 +64,53 @@ impl Planner<'_> {
             Offer::Cpu(candidate) => Some(Task { node, windows, candidate, declined: true }),
         });
         let tasks: Vec<_> = tasks.collect();
-        for task in tasks.iter().filter(|task| !task.declined) {
-            let largest = task.candidate.scratch.iter().copied().max().unwrap_or(0);
-            self.check_size(&task.node.name, largest, self.binding_limit())?;
-        }
+        tasks.iter().filter(|task| !task.declined).try_for_each(|task| self.check_scratch(task))?;
         Ok(tasks)
     }
 
-    fn offer(&self, node: &Node, windows: &[Range<usize>]) -> Result<Offer> {
+    /// Replaces a candidate whose groups the driver refuses, which it tells only after compiling.
+    pub(super) fn shrink_groups(&self, task: &mut Task) -> Result<()> {
+        let compile = |candidate: &_| commands::compile(&**self.runtime.backend(), candidate);
+        let (refusal, limit) = match compile(&task.candidate) {
+            Err(refusal @ Error::GroupTooLarge { limit, .. }) => (refusal, limit),
+            outcome => return outcome,
+        };
+        let Some(execution) = self.create(&task.node, &task.windows) else { return Err(refusal) };
+        // Compiling is slow, so the only larger groups that get a try are the general kernel's.
+        let smaller = execution.candidates(Tuning::Wide).into_iter().filter(|candidate| {
+            commands::dispatches(candidate).all(|(launch, _)| launch.group_size() as usize <= limit)
+        });
+        for candidate in smaller.chain([execution.general()]) {
+            match compile(&candidate) {
+                Err(Error::GroupTooLarge { .. }) => {}
+                outcome => {
+                    task.candidate = candidate;
+                    return outcome.and_then(|()| self.check_scratch(task));
+                }
+            }
+        }
+        task.candidate = self.on_cpu(&task.node).map_err(|_| refusal)?;
+        task.declined = true;
+        Ok(())
+    }
+
+    fn check_scratch(&self, task: &Task) -> Result<()> {
+        let largest = task.candidate.scratch.iter().copied().max().unwrap_or(0);
+        self.check_size(&task.node.name, largest, self.binding_limit())
+    }
+
+    fn create(&self, node: &Node, windows: &[Range<usize>]) -> Option<Box<dyn Execution>> {
         // A creator sees only the operand, which may be a small slice of what is bound.
         let fits_image = |(input, bound): (&Operand, &Range<usize>)| {
             bound.len() <= self.target.limits.max_image_bytes(input.dtype)
         };
         let prefer_images =
             self.target.prefer_images && node.inputs.iter().zip(windows).all(fits_image);
-        let target = Target { prefer_images, ..self.target.clone() };
-        if let Some(execution) = self.runtime.registry().create(node, &target) {
-            return Ok(Offer::Device(execution));
-        }
+        self.runtime.registry().create(node, &Target { prefer_images, ..self.target.clone() })
+    }
+
+    /// The CPU backend's candidate for a node that the device cannot run.
+    fn on_cpu(&self, node: &Node) -> Result<Candidate> {
         let (name, kind) = (node.name.to_string(), format!("{:?}", node.kind()));
         let on_cpu = self.runtime.fallback.as_ref().and_then(|cpu| {
             cpu.registry.create(&fallback::widened(node), &cpu.target(Precision::F32, false))
@@ -90,7 +123,7 @@ impl Planner<'_> {
                 tracing::warn!(
                     "the {api} backend declines node {name:?} ({kind}): it runs on the CPU"
                 );
-                Ok(Offer::Cpu(crate::tune::by_rule(&*execution)))
+                Ok(crate::tune::by_rule(&*execution))
             }
         }
     }

@@ -22,7 +22,7 @@ pub(crate) use arena::Arena;
 pub(crate) use choose::Task;
 use fallback::Fallback;
 use layout::{Home, Layout};
-use mnn_core_api::{Constants, Error, Operand, Queue, Region, Result, StorageId, Target};
+use mnn_core_api::{Constants, Error, Node, Operand, Queue, Region, Result, StorageId, Target};
 use rayon::prelude::*;
 pub(crate) use replay::Replay;
 
@@ -55,19 +55,37 @@ impl Planner<'_> {
         let tuner = Tuner::new(self.runtime, self.config, self.target);
         self.fuse(&mut program, &tuner, queue);
         split::to_fit(&mut program, self.binding_limit());
-        let tasks = self.choose(&program, &tuner, queue)?;
-        let layout = Layout::new(&program, &tasks, self.target);
+        let can_run = |node: &Node| self.runtime.registry().create(node, self.target).is_some();
+        split::by_work(&mut program, work::per_submission(&**self.runtime.backend()), &can_run);
+        let mut tasks = self.choose(&program, &tuner, queue)?;
+        tracing::debug!("choosing took {:.1?}", start.elapsed());
+        let (layout, weights) = match self.load(&program, &tasks, queue) {
+            Err(Error::GroupTooLarge { .. }) => {
+                tasks.par_iter_mut().try_for_each(|task| self.shrink_groups(task))?;
+                self.load(&program, &tasks, queue)?
+            }
+            outcome => outcome?,
+        };
         let after = schedule::predecessors(&tasks, &layout, &self.target.limits);
-        let planned = start.elapsed();
-        let weights = self.upload(&tasks, &layout, queue)?;
-        self.check_weights(&tasks, &weights)?;
-        let uploaded = start.elapsed() - planned;
-        self.compile(&tasks)?;
-        let compiled = start.elapsed() - planned - uploaded;
-        tracing::debug!(
-            "planning took {planned:.1?}, weights {uploaded:.1?}, kernels {compiled:.1?}"
-        );
         Ok(Plan { inputs: program.inputs, outputs: program.outputs, tasks, layout, weights, after })
+    }
+
+    /// Lays the tensors out, and gives the device the weights and the kernels.
+    fn load(
+        &self,
+        program: &Program,
+        tasks: &[Task],
+        queue: &mut dyn Queue,
+    ) -> Result<(Layout, Resident)> {
+        let layout = Layout::new(program, tasks, self.target);
+        let start = Instant::now();
+        let weights = self.upload(tasks, &layout, queue)?;
+        self.check_weights(tasks, &weights)?;
+        let uploaded = start.elapsed();
+        self.compile(tasks)?;
+        let compiled = start.elapsed() - uploaded;
+        tracing::debug!("weights took {uploaded:.1?}, and kernels {compiled:.1?}");
+        Ok((layout, weights))
     }
 
     /// Compiles each kernel in a job of its own, so that no thread waits for another's.

@@ -11,13 +11,6 @@ use crate::Runtime;
 use crate::commands::Commands;
 use crate::tune::timing;
 
-/// The multiply-adds of one submission, for each compute unit. A desktop resets a GPU that is busy
-/// for two seconds, and a slow unit does this many in about a quarter of a second.
-const SUBMISSION_WORK: u64 = 1 << 31;
-
-/// The multiply-adds that take about as long as moving a byte.
-const BYTE_WORK: u64 = 4;
-
 pub(crate) struct Replay {
     /// One recording, unless the device declined a node or the plan is very long.
     segments: Vec<Segment>,
@@ -40,7 +33,7 @@ impl Replay {
     ) -> Result<Self> {
         let mut segments = Vec::new();
         let mut recorded = 0;
-        for mut run in runs(&plan.tasks, runtime.backend().limits().compute_units) {
+        for mut run in runs(&plan.tasks, work::per_submission(&**runtime.backend())) {
             if plan.tasks[run.start].declined {
                 segments.push(Segment::Cpu(plan.fallback(run.start, arena, runtime)?));
                 continue;
@@ -76,12 +69,10 @@ impl Replay {
 }
 
 /// The tasks of each segment: one that was declined, or as many others as one submission may have.
-fn runs(tasks: &[Task], compute_units: usize) -> Vec<Range<usize>> {
-    let most = SUBMISSION_WORK.saturating_mul(compute_units as u64);
+fn runs(tasks: &[Task], most: u64) -> Vec<Range<usize>> {
     let (mut runs, mut total) = (Vec::<Range<usize>>::new(), 0u64);
     for (index, Task { node, declined, .. }) in tasks.iter().enumerate() {
-        let work =
-            work::multiply_adds(node).saturating_add(BYTE_WORK * work::tensor_bytes(node) as u64);
+        let work = work::total(node);
         total = total.saturating_add(work);
         match runs.last_mut() {
             Some(run) if total <= most && !declined && !tasks[run.start].declined => run.end += 1,

@@ -1,15 +1,35 @@
-//! Cutting a node into parts when one binding cannot cover its tensors.
+//! Cutting a node into parts when one binding cannot cover its tensors, or one submission its work.
 
 use std::ops::Range;
 
 use mnn_core_api::op::{Argument, BinaryOp, Chain, PoolKind, Scalar, Stage, Window};
 use mnn_core_api::{Node, Op, Operand, StorageId};
 
+use super::work;
 use crate::program::{Program, Storage};
 use crate::views;
 
 /// A node that needs more parts than this is refused.
 const MAX_PARTS: usize = 4096;
+
+/// A node is halved for its work's sake at most this often, which keeps absurd ones quick to plan.
+const MAX_HALVINGS: u32 = 8;
+
+/// Splits the nodes that have more than `most` work, where `can_run` accepts the parts.
+pub(super) fn by_work(program: &mut Program, most: u64, can_run: &dyn Fn(&Node) -> bool) {
+    let mut waiting: Vec<_> = program.nodes.drain(..).rev().map(|node| (node, 0)).collect();
+    while let Some((node, halvings)) = waiting.pop() {
+        if halvings < MAX_HALVINGS
+            && work::total(&node) > most
+            && let Some(halves) = node.outputs.first().and_then(|output| halves(&node, output))
+            && halves.iter().all(can_run)
+        {
+            waiting.extend(halves.into_iter().rev().map(|half| (half, halvings + 1)));
+        } else {
+            program.nodes.push(node);
+        }
+    }
+}
 
 /// Splits the nodes that need it and allow it. Choosing reports the others.
 pub(super) fn to_fit(program: &mut Program, binding_limit: usize) {

@@ -1,9 +1,29 @@
 //! How much a node has to do.
 
 use mnn_core_api::op::Conv;
-use mnn_core_api::{Node, Op, Operand};
+use mnn_core_api::{Api, Backend, Node, Op, Operand};
 
 use crate::views::distinct_elements;
+
+/// The multiply-adds of one submission, for each compute unit. A desktop resets a GPU that is busy
+/// for two seconds, and a slow unit does this many in about a quarter of a second.
+const SUBMISSION_WORK: u64 = 1 << 31;
+
+/// The multiply-adds that take about as long as moving a byte.
+const BYTE_WORK: u64 = 4;
+
+/// The most of [`total`] that the device may be given at once.
+pub(super) fn per_submission(backend: &dyn Backend) -> u64 {
+    match backend.device().api {
+        Api::Cpu => u64::MAX,
+        _ => SUBMISSION_WORK.saturating_mul(backend.limits().compute_units as u64),
+    }
+}
+
+/// Arithmetic and traffic together, in multiply-adds.
+pub(super) fn total(node: &Node) -> u64 {
+    multiply_adds(node).saturating_add(BYTE_WORK * tensor_bytes(node) as u64)
+}
 
 /// The bytes of the node's inputs and outputs, without padding. Broadcast elements count once.
 pub(crate) fn tensor_bytes(node: &Node) -> usize {

@@ -69,6 +69,11 @@ pub trait Driver: Sized + Send + Sync + 'static {
         binary: Option<&[u8]>,
     ) -> Result<Self::Program>;
 
+    /// The most threads that a group of `program` can have.
+    fn max_group_size(&self, _program: &Self::Program) -> Result<usize> {
+        Ok(self.limits().max_group_size)
+    }
+
     /// What spares another process from compiling `program`, if the driver gives that out.
     fn binary(&self, _program: &Self::Program) -> Option<Vec<u8>> {
         None

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use mnn_core_api::{BinaryCache, Dispatch, Fingerprint, Result};
+use mnn_core_api::{BinaryCache, Dispatch, Error, Fingerprint, Result};
 
 use super::Driver;
 use super::once_map::OnceMap;
@@ -17,6 +17,7 @@ pub(super) struct Programs<D: Driver> {
 
 struct Compiled<D: Driver> {
     program: Arc<D::Program>,
+    max_group_size: usize,
     in_cache: AtomicBool,
 }
 
@@ -63,23 +64,33 @@ impl<D: Driver> Programs<D> {
         dispatch: &Dispatch,
         bindings: usize,
     ) -> Result<Arc<Compiled<D>>> {
-        let limits = driver.limits();
-        if !(1..=limits.max_group_size).contains(&(dispatch.group_size() as usize)) {
+        let (limits, group_size) = (driver.limits(), dispatch.group_size() as usize);
+        if !(1..=limits.max_group_size).contains(&group_size) {
             return Err(driver.foreign("a group size beyond the device's limits"));
         }
         if bindings > limits.max_bindings {
             return Err(driver.foreign("more bindings than the device allows"));
         }
         let key = self.key(dispatch, bindings);
-        self.compiled.get(key, || {
+        let compiled = self.compiled.get(key, || -> Result<_> {
             // SAFETY: the cache gives only what `save` put under this key.
             let compile =
                 |binary: Option<&[u8]>| unsafe { driver.compile(dispatch, bindings, binary) };
             // A driver may refuse its own binary after an update that kept its name.
             let loaded = self.cache.get().and_then(|cache| compile(Some(&cache.get(key)?)).ok());
             let in_cache = AtomicBool::new(loaded.is_some());
-            Ok(Compiled { program: Arc::new(loaded.map_or_else(|| compile(None), Ok)?), in_cache })
-        })
+            let program = Arc::new(loaded.map_or_else(|| compile(None), Ok)?);
+            Ok(Compiled { max_group_size: driver.max_group_size(&program)?, program, in_cache })
+        })?;
+        if group_size > compiled.max_group_size {
+            return Err(Error::GroupTooLarge {
+                api: driver.device().api,
+                kernel: dispatch.kernel().name().into(),
+                needed: group_size,
+                limit: compiled.max_group_size,
+            });
+        }
+        Ok(compiled)
     }
 
     fn key(&self, dispatch: &Dispatch, bindings: usize) -> Fingerprint {
