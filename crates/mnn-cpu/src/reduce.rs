@@ -1,13 +1,19 @@
 //! Reductions. Floats are summed in f64, so that a long sum loses nothing.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, cast};
 use mnn_core_api::op::{Reduce, Reduction};
 use mnn_core_api::{DataType, Result};
 
 use crate::elementwise::{maximum, minimum};
 use crate::operands::Operands;
-use crate::parallel::with_buffer;
-use crate::view::{BLOCK, View, blocks};
+use crate::parallel::Part;
+use crate::simd::zip;
+use crate::view::{BLOCK, View, blocks, memory_order};
+
+/// Fewer elements than this are not worth a loop of their own.
+const FEW: usize = 16;
 
 pub(crate) fn reduce(reduce: Reduce, operands: Operands) -> Result<()> {
     match operands.input::<u32>(0)?.operand.dtype {
@@ -63,20 +69,45 @@ fn fold<T: Pod + Sync, A: Copy + Sync>(
     finish: impl Fn(A, usize) -> u32 + Sync,
 ) -> Result<()> {
     let (input, output) = (operands.input::<T>(0)?, operands.next_output::<u32>()?);
-    let (from, to) = (View::new(input.operand), View::new(output.operand));
-    let len = from.len() / to.len();
-    to.split_rows(output.storage, 1, from.len(), |rows, part| {
+    let kept = memory_order(output.operand);
+    let reduced = kept.len()..input.operand.dims.len();
+    let [to, firsts] = [output.operand, input.operand].map(|it| View::permuted(it, kept.clone()));
+    let first_row = View::permuted(input.operand, reduced.clone());
+    let from = View::permuted(input.operand, kept.iter().copied().chain(reduced));
+    let len = first_row.len();
+
+    // Both ways visit a row's elements in order, so they give the same bits.
+    let one_by_one = |rows: Range<usize>, part: &mut Part<u32>| {
         let (mut reader, mut writer) = (from.cursor(rows.start * len), to.cursor(rows.start));
-        with_buffer(len.min(BLOCK), |buffer| {
-            for _ in rows {
-                let total = blocks(0..len, BLOCK).fold(start, |total, block| {
-                    let values = bytemuck::cast_slice_mut(&mut buffer[..block.len()]);
-                    reader.read(input.storage, values);
-                    values.iter().fold(total, |total, &value| visit(total, value))
-                });
-                writer.write(part, &[finish(total, len)]);
+        let mut buffer = [T::zeroed(); BLOCK];
+        for _ in rows {
+            let total = blocks(0..len, BLOCK).fold(start, |total, block| {
+                let values = &mut buffer[..block.len()];
+                reader.read(input.storage, values);
+                values.iter().fold(total, |total, &value| visit(total, value))
+            });
+            writer.write(part, &[finish(total, len)]);
+        }
+    };
+    let abreast = |rows: Range<usize>, part: &mut Part<u32>| {
+        let (mut values, mut results) = ([T::zeroed(); BLOCK], [0; BLOCK]);
+        for rows in blocks(rows, BLOCK) {
+            let (totals, corner) = (&mut [start; BLOCK][..rows.len()], firsts.cursor(rows.start));
+            let (values, results) = (&mut values[..rows.len()], &mut results[..rows.len()]);
+            for position in first_row.cursor(0).take(len) {
+                corner
+                    .moved(position.wrapping_sub(input.operand.offset))
+                    .read(input.storage, values);
+                zip(totals, values, &visit);
             }
-        });
+            zip(results, totals, |_, total| finish(total, len));
+            to.cursor(rows.start).write(part, results);
+        }
+    };
+    let is_abreast = to.len() >= FEW && (len < FEW || !first_row.is_adjacent());
+    to.split_rows(output.storage, 1, from.len(), |rows, part| match is_abreast {
+        true => abreast(rows, part),
+        false => one_by_one(rows, part),
     });
     Ok(())
 }

@@ -35,7 +35,7 @@ pub(crate) fn map<T: Copy>(values: &mut [T], function: impl Fn(T) -> T) {
 
 /// Replaces each value by `function` of it and the matching one of `others`.
 #[inline(always)]
-pub(crate) fn zip<T: Copy>(values: &mut [T], others: &[T], function: impl Fn(T, T) -> T) {
+pub(crate) fn zip<T: Copy, U: Copy>(values: &mut [T], others: &[U], function: impl Fn(T, U) -> T) {
     vectorised(
         #[inline(always)]
         || {

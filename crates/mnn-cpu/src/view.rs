@@ -1,9 +1,11 @@
 //! Reading and writing strided operands in row-major order.
 
+use std::array;
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use mnn_core_api::Operand;
 use mnn_core_api::op::MAX_RANK;
+use mnn_core_api::{Dims, Operand};
 
 use crate::parallel::{self, Part};
 
@@ -37,11 +39,11 @@ impl View {
     /// The operand with its axes in `order`, outermost first.
     pub(crate) fn permuted(
         operand: &Operand,
-        order: impl DoubleEndedIterator<Item = usize>,
+        order: impl IntoIterator<Item = usize, IntoIter: DoubleEndedIterator>,
     ) -> Self {
         let mut axes = [Axis { len: 1, stride: 1 }; MAX_RANK];
         let mut rank = 0;
-        for axis in order.rev().filter(|&axis| operand.dims[axis] > 1) {
+        for axis in order.into_iter().rev().filter(|&axis| operand.dims[axis] > 1) {
             let (len, stride) = (operand.dims[axis], operand.strides[axis]);
             match axes[..rank].last_mut() {
                 Some(inner) if inner.stride * inner.len as isize == stride => inner.len *= len,
@@ -56,6 +58,11 @@ impl View {
 
     pub(crate) fn len(&self) -> usize {
         self.axes[..self.rank].iter().map(|axis| axis.len).product()
+    }
+
+    /// Whether the elements along the innermost axis are neighbours in memory.
+    pub(crate) fn is_adjacent(&self) -> bool {
+        self.axes[0].stride == 1
     }
 
     /// The position in the storage of the element that is `index`th in row-major order.
@@ -97,10 +104,41 @@ impl View {
     }
 }
 
+/// The operand's axes, from the one with the longest stride.
+pub(crate) fn memory_order(operand: &Operand) -> Dims {
+    let mut order: Dims = (0..operand.dims.len()).collect();
+    order.sort_by_key(|&axis| Reverse(operand.strides[axis]));
+    order
+}
+
 /// The position `count` strides after `position`.
 #[inline(always)]
 pub(crate) fn step(position: usize, count: usize, stride: isize) -> usize {
     position.wrapping_add_signed(count as isize * stride)
+}
+
+/// Fills `run`, which is not empty, with the elements that are `stride` apart, from `start` on.
+#[inline(always)]
+pub(crate) fn read_run<T: Copy>(storage: &[T], start: usize, stride: isize, run: &mut [T]) {
+    const CHUNK: usize = 8;
+    let (len, rest) = (run.len(), &storage[start..]);
+    match stride {
+        0 => run.fill(rest[0]),
+        1 => run.copy_from_slice(&rest[..len]),
+        // The stride of nearly every stem. The last chunk overlaps its neighbour.
+        2 if len >= CHUNK && rest.len() >= 2 * len => {
+            for at in (0..len).step_by(CHUNK).map(|at| at.min(len - CHUNK)) {
+                let pairs = &rest[2 * at..][..2 * CHUNK];
+                run[at..][..CHUNK]
+                    .copy_from_slice(&array::from_fn::<_, CHUNK, _>(|i| pairs[2 * i]));
+            }
+        }
+        2.. => {
+            let spaced = rest[..=(len - 1) * stride as usize].iter().step_by(stride as usize);
+            run.iter_mut().zip(spaced).for_each(|(value, &element)| *value = element);
+        }
+        _ => (0..len).for_each(|i| run[i] = storage[step(start, i, stride)]),
+    }
 }
 
 /// `range` in pieces of at most `len`.
@@ -116,6 +154,11 @@ pub(crate) struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
+    /// The same walk, `distance` further on in the storage. A negative distance wraps round.
+    pub(crate) fn moved(&self, distance: usize) -> Self {
+        Self { position: self.position.wrapping_add(distance), ..*self }
+    }
+
     /// Fills `values` with the next elements.
     pub(crate) fn read<T: Copy>(&mut self, storage: &[T], mut values: &mut [T]) {
         let stride = self.axes[0].stride;
@@ -123,11 +166,7 @@ impl Cursor<'_> {
             let (start, len) = self.advance(values.len());
             let run;
             (run, values) = values.split_at_mut(len);
-            match stride {
-                0 => run.fill(storage[start]),
-                1 => run.copy_from_slice(&storage[start..][..len]),
-                _ => (0..len).for_each(|i| run[i] = storage[step(start, i, stride)]),
-            }
+            read_run(storage, start, stride, run);
         }
     }
 

@@ -16,7 +16,6 @@ use super::{Images, RawFilter, Sources};
 use crate::gemm::{Panels, Product, ROW_MULTIPLE, SharedOutput};
 use crate::microkernels::Matrix;
 use crate::parallel::{self, with_buffer};
-
 use crate::view::blocks;
 
 /// The most pixels that are multiplied by one panel before the next.
@@ -49,7 +48,7 @@ impl Dense {
         });
         let phases = [Phase::all(conv, 0, height), Phase::all(conv, 1, width)];
         Self {
-            patches: Patches::new(input, channels[0], images.gate, &phases),
+            patches: Patches::new(input, channels[0], images.gate),
             images,
             epilogue: conv.epilogue,
             transposed: conv.transposed,
@@ -181,8 +180,7 @@ impl Dense {
                     let start = offset + block.start * pitch + group * ins;
                     Matrix { storage: sources.input, start, strides: [pitch as isize, 1] }
                 } else {
-                    self.patches.gather(pass, sources, block.clone(), group, patches);
-                    Matrix { storage: patches, start: 0, strides: [pass.depth as isize, 1] }
+                    self.patches.gather(pass, sources, block.clone(), group, patches)
                 };
                 for (columns, width) in panels.clone().map(|panel| self.panels.get(panel)) {
                     let product = Product {

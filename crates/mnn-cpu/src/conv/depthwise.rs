@@ -152,6 +152,11 @@ impl Rows<'_, '_> {
             let taps = [row_taps, &horizontal.taps[run.taps.clone()]];
             let strip = Strip { item, row, y, phases: [vertical, horizontal], taps };
             let (mut x, end) = (run.outputs.start, run.outputs.end);
+            // One vector of so few pixels would leave the multipliers waiting for their sums.
+            while VECTORS == 1 && x + 2 * TILE_PIXELS <= end {
+                self.tile::<S, { 2 * TILE_PIXELS }, 1, NARROW>(simd, &strip, x, channel);
+                x += 2 * TILE_PIXELS;
+            }
             while x + TILE_PIXELS <= end {
                 self.tile::<S, TILE_PIXELS, VECTORS, NARROW>(simd, &strip, x, channel);
                 x += TILE_PIXELS;

@@ -6,11 +6,12 @@ use mnn_core_api::{Image, Operand};
 
 use super::Sources;
 use super::phase::Phase;
+use crate::microkernels::Matrix;
 use crate::simd::vectorised;
-use crate::view::step;
+use crate::view::{read_run, step};
 
-/// Fewer channels than this are quicker to copy one by one than as a slice.
-const FEW_CHANNELS: usize = 8;
+/// Fewer channels or pixels than this make too short a run to copy.
+const FEW: usize = 8;
 
 /// A vertical and a horizontal phase.
 #[derive(Clone, Copy)]
@@ -54,85 +55,101 @@ pub(super) struct Patches {
     /// The channels of one group.
     channels: usize,
     gate: Option<Image>,
-    /// If there is one pass and it has few channels: where each element of a patch lies, counted
-    /// from the first. Otherwise empty.
-    distances: Vec<isize>,
 }
 
 impl Patches {
-    pub(super) fn new(
-        input: &Operand,
-        channels: usize,
-        gate: Option<Image>,
-        phases: &[Vec<Phase>; 2],
-    ) -> Self {
+    pub(super) fn new(input: &Operand, channels: usize, gate: Option<Image>) -> Self {
         let (size, strides) =
             ([input.dims[1], input.dims[2]], [0, 1, 2, 3].map(|axis| input.strides[axis]));
-        let mut distances = Vec::new();
-        if let ([rows], [columns], ..FEW_CHANNELS) = (&phases[0][..], &phases[1][..], channels) {
-            for row in rows.taps.iter().map(|tap| tap.offset - rows.taps[0].offset) {
-                for column in columns.taps.iter().map(|tap| tap.offset - columns.taps[0].offset) {
-                    let pixel =
-                        row.wrapping_mul(strides[1]).wrapping_add(column.wrapping_mul(strides[2]));
-                    distances
-                        .extend((0..channels as isize).map(|c| pixel.wrapping_add(c * strides[3])));
-                }
-            }
-        }
-        Self { offset: input.offset, strides, size, channels, gate, distances }
+        Self { offset: input.offset, strides, size, channels, gate }
     }
 
-    pub(super) fn gather(
+    /// The patches of `pixels` as a matrix in `buffer`.
+    pub(super) fn gather<'a>(
         &self,
         pass: Pass,
         sources: Sources,
         pixels: Range<usize>,
         group: usize,
-        patches: &mut [f32],
-    ) {
-        if pass.depth == 0 {
-            return;
-        }
-        let first_channel = step(self.offset, group * self.channels, self.strides[3]);
+        buffer: &'a mut [f32],
+    ) -> Matrix<'a> {
+        let len = pixels.len() as isize;
+        let by_columns = self.channels < FEW && pass.columns.len >= FEW && self.gate.is_none();
         vectorised(
             #[inline(always)]
-            || {
-                for ([item, y, x], patch) in
-                    pass.pixels(pixels).zip(patches.chunks_exact_mut(pass.depth))
-                {
-                    let plane = step(first_channel, item, self.strides[0]);
-                    match self.corner(pass, [y, x]) {
-                        Some([row, column]) => {
-                            let first =
-                                step(step(plane, row, self.strides[1]), column, self.strides[2]);
-                            pick(sources.input, first, &self.distances, patch);
+            || match by_columns {
+                true => self.gather_columns(pass, sources.input, pixels, group, buffer),
+                false => self.gather_rows(pass, sources, pixels, group, buffer),
+            },
+        );
+        let strides = if by_columns { [1, len] } else { [pass.depth as isize, 1] };
+        Matrix { storage: buffer, start: 0, strides }
+    }
+
+    /// The position of a batch item's first element in `group`.
+    #[inline(always)]
+    fn plane(&self, item: usize, group: usize) -> usize {
+        step(step(self.offset, group * self.channels, self.strides[3]), item, self.strides[0])
+    }
+
+    /// Fills the matrix a column at a time, each from runs of pixels along a row of the input.
+    #[inline(always)]
+    fn gather_columns(
+        &self,
+        pass: Pass,
+        input: &[f32],
+        pixels: Range<usize>,
+        group: usize,
+        buffer: &mut [f32],
+    ) {
+        let Self { strides, size: [height, width], channels, .. } = *self;
+        let pixel_stride = (pass.columns.input_step as isize).wrapping_mul(strides[2]);
+        let mut done = 0;
+        while let Some([item, y, x]) = pass.pixels(pixels.start + done..pixels.end).next() {
+            let len = (pass.columns.len - x).min(pixels.len() - done);
+            for (across, tap) in pass.columns.taps.iter().enumerate() {
+                let inside = pass.columns.reaching(tap, width);
+                let [start, end] = [inside.start, inside.end].map(|at| at.clamp(x, x + len) - x);
+                let column = pass.columns.input(x + start, tap);
+                for (down, row_tap) in pass.rows.taps.iter().enumerate() {
+                    let row = pass.rows.input(y, row_tap);
+                    let depth = (down * pass.columns.taps.len() + across) * channels;
+                    for channel in 0..channels {
+                        let run = &mut buffer[(depth + channel) * pixels.len() + done..][..len];
+                        if row >= height || end - start < len {
+                            run.fill(0.0);
                         }
-                        None => self.gather_taps(pass, sources.input, plane, [y, x], patch),
-                    }
-                    if let Some(gate) = self.gate {
-                        let gate = &sources.gate
-                            [gate.offset + item * gate.pitch + group * self.channels..];
-                        for tap in patch.chunks_exact_mut(self.channels) {
-                            tap.iter_mut().zip(gate).for_each(|(value, gate)| *value *= gate);
+                        if row < height && start < end {
+                            let first = step(self.plane(item, group), channel, strides[3]);
+                            let first = step(step(first, row, strides[1]), column, strides[2]);
+                            read_run(input, first, pixel_stride, &mut run[start..end]);
                         }
                     }
                 }
-            },
-        );
+            }
+            done += len;
+        }
     }
 
-    /// The input pixel under the first tap, if the patch can be read through `distances`.
     #[inline(always)]
-    fn corner(&self, pass: Pass, [y, x]: [usize; 2]) -> Option<[usize; 2]> {
-        let first_inside = |phase: &Phase, index: usize, len: usize| {
-            let first = phase.input(index, phase.taps.first()?);
-            (first < len && phase.input(index, phase.taps.last()?) < len).then_some(first)
-        };
-        self.distances.first()?;
-        Some([
-            first_inside(pass.rows, y, self.size[0])?,
-            first_inside(pass.columns, x, self.size[1])?,
-        ])
+    fn gather_rows(
+        &self,
+        pass: Pass,
+        sources: Sources,
+        pixels: Range<usize>,
+        group: usize,
+        buffer: &mut [f32],
+    ) {
+        let patches = buffer.chunks_exact_mut(pass.depth.max(1));
+        for ([item, y, x], patch) in pass.pixels(pixels).zip(patches) {
+            self.gather_taps(pass, sources.input, self.plane(item, group), [y, x], patch);
+            if let Some(gate) = self.gate {
+                let gate = &sources.gate[gate.offset + item * gate.pitch + group * self.channels..];
+                for tap in patch.chunks_exact_mut(self.channels) {
+                    tap.iter_mut().zip(gate).for_each(|(value, gate)| *value *= gate);
+                }
+            }
+        }
     }
 
     #[inline(always)]
@@ -154,22 +171,8 @@ impl Patches {
                     continue;
                 }
                 let pixel = step(step(plane, row, strides[1]), column, strides[2]);
-                if strides[3] == 1 && channels >= FEW_CHANNELS {
-                    values.copy_from_slice(&input[pixel..][..channels]);
-                } else {
-                    for (channel, value) in values.iter_mut().enumerate() {
-                        *value = input[step(pixel, channel, strides[3])];
-                    }
-                }
+                read_run(input, pixel, strides[3], values);
             }
         }
-    }
-}
-
-/// Fills `patch` with the elements at `distances` from `first`.
-#[inline(always)]
-fn pick(input: &[f32], first: usize, distances: &[isize], patch: &mut [f32]) {
-    for (value, &distance) in patch.iter_mut().zip(distances) {
-        *value = input[first.wrapping_add_signed(distance)];
     }
 }

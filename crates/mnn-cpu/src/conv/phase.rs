@@ -75,6 +75,14 @@ impl Phase {
         before(0)..before(inputs as isize)
     }
 
+    /// The outputs for which `tap` falls within `inputs` inputs. They may go on past the last.
+    pub(super) fn reaching(&self, tap: &Tap, inputs: usize) -> Range<usize> {
+        let first_at = |edge: usize| {
+            edge.checked_add_signed(-tap.offset).map_or(0, |far| far.div_ceil(self.input_step))
+        };
+        first_at(0)..first_at(inputs)
+    }
+
     /// The first output after `index` at which a tap enters or leaves the inputs, or else the end.
     pub(super) fn same_taps_until(&self, index: usize, inputs: usize) -> usize {
         let inside = self.inside(index, inputs);

@@ -3,11 +3,9 @@
 mod binary;
 mod unary;
 
-use std::cmp::Reverse;
-
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use mnn_core_api::op::{Argument, BinaryOp, Chain, Scalar, Stage};
-use mnn_core_api::{DataType, Dims, Result};
+use mnn_core_api::{DataType, Result};
 use smallvec::SmallVec;
 
 pub(crate) use self::binary::{maximum, minimum};
@@ -15,7 +13,7 @@ use crate::activation::activate;
 use crate::operands::{Operands, refuse};
 use crate::parallel::with_buffer;
 use crate::simd::map;
-use crate::view::{BLOCK, View, blocks};
+use crate::view::{BLOCK, View, blocks, memory_order};
 
 pub(crate) fn copy(operands: Operands) -> Result<()> {
     let from = operands.input::<u32>(0)?.operand.dtype;
@@ -29,8 +27,7 @@ pub(crate) fn copy(operands: Operands) -> Result<()> {
 pub(crate) fn chain(stages: &[Stage], mut operands: Operands) -> Result<()> {
     let output = operands.next_output::<u32>()?;
     // Any order gives the same result, so follow the output's memory.
-    let mut order: Dims = (0..output.operand.dims.len()).collect();
-    order.sort_by_key(|&axis| Reverse(output.operand.strides[axis]));
+    let order = memory_order(output.operand);
 
     let mut sources = Sources(SmallVec::new());
     for index in 0..operands.node.inputs.len().max(1) {
