@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::constant::zeros;
 use super::fault::{Fault, Result, ensure};
+use super::join::Join;
 use super::pad::ZeroPadding;
 use super::view::{View, product};
 use crate::program::{Constant, Program, Storage};
@@ -53,6 +54,8 @@ pub(super) struct Builder {
     pub images: HashMap<Operand, Operand>,
     /// The storages that hold another view surrounded by zeros.
     pub zero_paddings: HashMap<StorageId, ZeroPadding>,
+    /// The latest concatenation with each first part, axis and type.
+    pub joins: HashMap<(Operand, usize, DataType), Join>,
 }
 
 impl Builder {
@@ -68,6 +71,7 @@ impl Builder {
             table_budget: BUDGET,
             images: HashMap::new(),
             zero_paddings: HashMap::new(),
+            joins: HashMap::new(),
         }
     }
 

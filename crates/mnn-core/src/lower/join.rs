@@ -8,6 +8,12 @@ use super::builder::Builder;
 use super::fault::{Result, ensure};
 use super::view::{self, View};
 
+/// Says that `whole` is `parts` side by side.
+pub(super) struct Join {
+    parts: Vec<Operand>,
+    whole: Operand,
+}
+
 impl Builder {
     pub(super) fn concat(&mut self, inputs: &[&Operand], axis: i32) -> Result<Operand> {
         // Shape arithmetic joins scalars as if they were vectors.
@@ -53,12 +59,26 @@ impl Builder {
         }
         let dtype = if parts.iter().any(View::is_float) { self.float } else { DataType::I32 };
         let output = self.like(self.dominant(parts), &dims, dtype)?;
+        self.fill_join(parts, axis, &output)?;
+        Ok(output)
+    }
+
+    /// A dense block joins all its results so far at each layer. Starting from the last such join
+    /// takes two copies, and lets fusion nest them all in one storage.
+    fn fill_join(&mut self, parts: &[Operand], axis: usize, output: &Operand) -> Result<()> {
+        let key = (parts[0].clone(), axis, output.dtype);
+        let is_computed = !self.is_constant(output);
+        let earlier = self.joins.get(&key).filter(|it| is_computed && parts.starts_with(&it.parts));
+        let rest = &parts[earlier.map_or(0, |earlier| earlier.parts.len())..];
         let mut start = 0;
-        for part in parts {
+        for part in earlier.map(|earlier| earlier.whole.clone()).iter().chain(rest) {
             self.copy(part, &output.narrowed(axis, start, part.dims[axis]))?;
             start += part.dims[axis];
         }
-        Ok(output)
+        if is_computed {
+            self.joins.insert(key, Join { parts: parts.to_vec(), whole: output.clone() });
+        }
+        Ok(())
     }
 
     pub(super) fn tile(&mut self, x: &Value, repeats: &Operand) -> Result<Operand> {

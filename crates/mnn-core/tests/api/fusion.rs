@@ -162,6 +162,48 @@ fn only_unaligned_parts_of_a_concatenation_are_copied() {
 }
 
 #[test]
+fn a_dense_block_grows_in_place() {
+    // Each layer reads all earlier results. Of 3 channels, only the first part starts on a vector.
+    for (growth, most_copies) in [(4, 0), (3, 6)] {
+        let kinds = between_convs(8 + 6 * growth, |net, x| {
+            let mut parts = vec![x];
+            for layer in 0..6 {
+                let joined = net.concat(1, &parts);
+                let joined = net.activate(joined, Activation::RELU);
+                parts.push(net.dense(joined, 3, 8 + layer * growth, growth));
+            }
+            net.concat(1, &parts)
+        });
+        let copies = kinds.iter().filter(|&kind| *kind == OpKind::Copy).count();
+        assert!(copies <= most_copies, "{kinds:?}");
+    }
+}
+
+#[test]
+fn concatenations_that_start_alike_keep_their_own_parts() {
+    let (mut net, x) = Net::new(0, &DIMS);
+    let [a, b, c] = [4, 4, 4].map(|channels| net.dense(x, 1, 3, channels));
+    let joins: [(_, &[_]); 6] = [
+        (1, &[a, b]),
+        (2, &[a, b, c]),
+        (1, &[a, c, b]),
+        (1, &[a, c]),
+        (1, &[a, c, a]),
+        (1, &[a, c, a]),
+    ];
+    let joined = joins.map(|(axis, parts)| net.concat(axis, parts));
+    let (outputs, _) = run(&cpu(), &net.model(&[&[a, b, c][..], &joined].concat()), &checked());
+    for ((axis, parts), whole) in joins.into_iter().zip(&outputs[3..]) {
+        let run_len: usize = outputs[0].dims()[axis as usize..].iter().product();
+        let values = |part| outputs[[a, b, c].iter().position(|it| it == part).unwrap()].as_f32();
+        let runs = (0..outputs[0].as_f32().unwrap().len()).step_by(run_len).flat_map(|start| {
+            parts.iter().flat_map(move |part| &values(part).unwrap()[start..][..run_len])
+        });
+        assert!(whole.as_f32().unwrap().iter().eq(runs), "{parts:?} along axis {axis}");
+    }
+}
+
+#[test]
 fn a_tensor_that_is_asked_for_is_still_made() {
     let model = block();
     let (mut all, _) = run(&cpu(), &model, &checked());
