@@ -8,6 +8,7 @@ use super::pipe::Pipe;
 use crate::views;
 
 /// An elementwise node that alone reads all of a convolution's result.
+#[derive(Clone)]
 pub(super) struct AfterConv {
     /// The convolution's position.
     pub producer: usize,
@@ -42,6 +43,10 @@ impl AfterConv {
 
     /// Replaces both nodes with `self.conv`.
     pub fn merge(self, editor: &mut Editor<'_>, consumer: usize) -> Option<()> {
-        editor.merge(self.producer, consumer, Node { op: Op::Conv(self.conv), ..self.node })
+        editor.merge(self.producer, consumer, self.into_node())
+    }
+
+    pub fn into_node(self) -> Node {
+        Node { op: Op::Conv(self.conv), ..self.node }
     }
 }

@@ -1,6 +1,7 @@
 //! A program that knows who reads and writes each storage, while rules change it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use mnn_core_api::{Node, Op, Operand, StorageId, Target};
 
@@ -100,18 +101,39 @@ impl<'a> Editor<'a> {
     /// Puts `fused` in the place of `consumer`, where all its inputs are ready, and removes
     /// `producer`.
     pub fn merge(&mut self, producer: usize, consumer: usize, mut fused: Node) -> Option<()> {
-        let parts =
-            Some(self.parts[producer] + self.parts[consumer]).filter(|&n| n <= MAX_PARTS)?;
-        let (first, second) = (&self.node(producer)?.name, &self.node(consumer)?.name);
-        fused.name = if first.ends_with(&**second) {
-            first.clone()
-        } else {
-            format!("{first} + {second}").into()
-        };
+        fused.name = self.merged_name(producer, consumer)?;
         self.replace(vec![(consumer, fused)])?;
         self.remove(producer);
-        self.parts[consumer] = parts;
+        self.parts[consumer] += self.parts[producer];
         Some(())
+    }
+
+    /// Removes `consumer`, whose work each of the `producers` now shares. The `others` change too.
+    pub fn merge_into_each(
+        &mut self,
+        consumer: usize,
+        producers: Vec<(usize, Node)>,
+        mut others: Vec<(usize, Node)>,
+    ) -> Option<()> {
+        let positions: Vec<_> = producers.iter().map(|&(index, _)| index).collect();
+        for (index, node) in producers {
+            others.push((index, Node { name: self.merged_name(index, consumer)?, ..node }));
+        }
+        self.replace(others)?;
+        positions.into_iter().for_each(|index| self.parts[index] += self.parts[consumer]);
+        self.remove(consumer).map(drop)
+    }
+
+    /// What the two nodes are called as one, unless that would have too many parts.
+    fn merged_name(&self, producer: usize, consumer: usize) -> Option<Arc<str>> {
+        let (first, second) = (&self.node(producer)?.name, &self.node(consumer)?.name);
+        // The primitives of one op share its name.
+        let name = || match (first.ends_with(&**second), second.split_once(" + ")) {
+            (true, _) => first.clone(),
+            (_, Some((start, _))) if start == &**first => second.clone(),
+            _ => format!("{first} + {second}").into(),
+        };
+        (self.parts[producer] + self.parts[consumer] <= MAX_PARTS).then(name)
     }
 
     /// Puts `fused` at `index` in place of all the `parts`, if the judge finds it faster.

@@ -6,23 +6,27 @@ use super::Editor;
 use super::after_conv::AfterConv;
 
 pub(super) fn absorb(editor: &mut Editor<'_>, index: usize) -> Option<()> {
-    AfterConv::all(editor, index).into_iter().find_map(|mut found| {
-        let epilogue = &mut found.conv.epilogue;
-        for &stage in &found.pipe.stages {
-            match stage {
-                Stage::Activate(activation) => activate(epilogue, activation)?,
-                Stage::Binary(BinaryOp::Add, Argument::Input(residual))
-                | Stage::Reversed(BinaryOp::Add, Argument::Input(residual))
-                    if !epilogue.residual =>
-                {
-                    epilogue.residual = true;
-                    found.node.inputs.push(found.pipe.inputs[residual].clone());
-                }
-                _ => return None,
+    let all = AfterConv::all(editor, index);
+    all.into_iter().find_map(|found| absorbed(found)?.merge(editor, index))
+}
+
+/// `found`, with its pipe as part of the epilogue.
+pub(super) fn absorbed(mut found: AfterConv) -> Option<AfterConv> {
+    let epilogue = &mut found.conv.epilogue;
+    for &stage in &found.pipe.stages {
+        match stage {
+            Stage::Activate(activation) => activate(epilogue, activation)?,
+            Stage::Binary(BinaryOp::Add, Argument::Input(residual))
+            | Stage::Reversed(BinaryOp::Add, Argument::Input(residual))
+                if !epilogue.residual =>
+            {
+                epilogue.residual = true;
+                found.node.inputs.push(found.pipe.inputs[residual].clone());
             }
+            _ => return None,
         }
-        found.merge(editor, index)
-    })
+    }
+    Some(found)
 }
 
 fn activate(epilogue: &mut Epilogue, next: Activation) -> Option<()> {

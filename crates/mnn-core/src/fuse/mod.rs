@@ -4,6 +4,7 @@
 //! which makes it only if the device can run the result.
 
 mod activations;
+mod after_concat;
 mod after_conv;
 mod bottleneck;
 mod chains;
@@ -46,7 +47,7 @@ const SWEEPS: &[Sweep] = &[
     // Backward, so that a whole pattern is found before a part of it.
     Sweep::Backward(activations::recognise),
     Sweep::Backward(dead_code::remove),
-    Sweep::Forward(&[scale_shift::fold, epilogue::absorb, gate::absorb]),
+    Sweep::Forward(&[scale_shift::fold, epilogue::absorb, after_concat::distribute, gate::absorb]),
     Sweep::Forward(&[multiplier::read_source]),
     Sweep::Forward(&[chains::merge, stem::read_source]),
     // Backward, so that the parts of nested concatenations move only once.

@@ -11,12 +11,17 @@ use super::pipe::Pipe;
 type Affine = Vec<[f32; 2]>;
 
 pub(super) fn fold(editor: &mut Editor<'_>, index: usize) -> Option<()> {
-    AfterConv::all(editor, index).into_iter().find_map(|mut found| {
-        let affine = affine(editor, &found.pipe)?;
-        found.conv.epilogue.first = moved_behind(found.conv.epilogue, &affine)?;
-        found.conv.filter = folded(&found.conv, affine)?;
-        found.merge(editor, index)
-    })
+    let all = AfterConv::all(editor, index);
+    all.iter().find_map(|found| folded_in(editor, found)?.merge(editor, index))
+}
+
+/// `found`, with its pipe as part of the weights.
+pub(super) fn folded_in(editor: &Editor<'_>, found: &AfterConv) -> Option<AfterConv> {
+    let affine = affine(editor, &found.pipe)?;
+    let mut found = found.clone();
+    found.conv.epilogue.first = moved_behind(found.conv.epilogue, &affine)?;
+    found.conv.filter = folded(&found.conv, affine)?;
+    Some(found)
 }
 
 /// The activation that, applied after `affine`, gives what `epilogue` does before it.

@@ -162,6 +162,22 @@ fn only_unaligned_parts_of_a_concatenation_are_copied() {
 }
 
 #[test]
+fn the_parts_of_a_concatenation_take_its_scale_and_activation() {
+    for (axis, channels) in [(1, [4, 8, 3]), (1, [3, 5, 4]), (0, [4; 3]), (3, [4; 3])] {
+        let total = if axis == 1 { channels.iter().sum() } else { 4 };
+        let kinds = between_convs(total, |net, x| {
+            let parts = channels.map(|channels| net.dense(x, 1, 8, channels));
+            let joined = net.concat(axis, &parts);
+            let [scale, shift] = [[total, 1, 1]; 2].map(|dims| net.random_constant(&dims));
+            let scaled = net.binary(Mul, scale, joined);
+            let shifted = net.binary(Add, scaled, shift);
+            net.activate(shifted, Activation::Silu)
+        });
+        assert!(!kinds.contains(&OpKind::Elementwise), "{channels:?}: {kinds:?}");
+    }
+}
+
+#[test]
 fn a_dense_block_grows_in_place() {
     // Each layer reads all earlier results. Of 3 channels, only the first part starts on a vector.
     for (growth, most_copies) in [(4, 0), (3, 6)] {
@@ -272,7 +288,7 @@ pub fn random_model(seed: u64) -> Model {
         let alike = if other_channels == channels { other } else { x };
         let wide = net.random.choice([1, 3, 4, 6, 8]).unwrap();
         let op = net.random.choice([Add, Add, Sub, Mul, Max]).unwrap();
-        tensors.push(match net.random.u32(..14) {
+        tensors.push(match net.random.u32(..15) {
             0 | 1 => (net.dense(x, 1, channels, wide), wide),
             2 => (net.dense(x, 3, channels, other_channels), other_channels),
             3 => (net.depthwise(x, channels), channels),
@@ -291,6 +307,10 @@ pub fn random_model(seed: u64) -> Model {
                 let cut = net.random.usize(1..channels);
                 let parts = Split::Cuts(vec![cut as i32]);
                 (net.node("first", Operator::Split { axis: 1, parts }, &[x]), cut)
+            }
+            12 => {
+                let parts = [net.depthwise(x, channels), net.dense(other, 1, other_channels, wide)];
+                (net.concat(1, &parts), channels + wide)
             }
             _ if channels + other_channels > 40 => (net.dense(x, 1, channels, wide), wide),
             _ => (net.concat(1, &[x, other]), channels + other_channels),
