@@ -5,7 +5,6 @@ use mnn_core_api::{Node, Op};
 use super::after_conv::AfterConv;
 use super::pipe::Pipe;
 use super::{Editor, epilogue, scale_shift};
-use crate::views;
 
 pub(super) fn distribute(editor: &mut Editor<'_>, index: usize) -> Option<()> {
     let consumer = editor.node(index).filter(|node| matches!(node.op, Op::Elementwise(_)))?;
@@ -33,12 +32,8 @@ pub(super) fn distribute(editor: &mut Editor<'_>, index: usize) -> Option<()> {
 
 /// The convolution whose result `copy` alone reads, with `part` applied to that result.
 fn conv_with(editor: &Editor<'_>, copy: &Node, part: &Pipe) -> Option<(usize, Node)> {
-    let (producer, node) = editor.private_producer(copy, 0)?;
-    let Op::Conv(conv) = &node.op else { return None };
-    let (read, written) = (&copy.inputs[0], &node.outputs[0]);
-    (views::same_elements(read, written) && read.dtype == part.output.dtype).then_some(())?;
-    let pipe = part.along(read, written)?;
-    let found = AfterConv { producer, node: node.clone(), conv: conv.clone(), pipe };
+    (copy.inputs[0].dtype == part.output.dtype).then_some(())?;
+    let found = AfterConv::behind(editor, copy, 0, || Some(part.clone()))?;
     let found = scale_shift::folded_in(editor, &found).or_else(|| epilogue::absorbed(found))?;
-    Some((producer, found.into_node()))
+    Some((found.producer, found.into_node()))
 }

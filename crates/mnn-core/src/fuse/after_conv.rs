@@ -12,7 +12,7 @@ use crate::views;
 pub(super) struct AfterConv {
     /// The convolution's position.
     pub producer: usize,
-    /// Its node, with the elementwise node's output.
+    /// Its node, with the output that it is to write.
     pub node: Node,
     pub conv: Conv,
     /// Starts from the convolution's result, and has its axes.
@@ -26,19 +26,32 @@ impl AfterConv {
             return Vec::new();
         };
         let through = |input| {
-            let (producer, node) = editor.private_producer(consumer, input)?;
-            let Op::Conv(conv) = &node.op else { return None };
-            let (read, written) = (&consumer.inputs[input], &node.outputs[0]);
-            views::same_elements(read, written).then_some(())?;
-            let pipe = Pipe::of(consumer)?.starting_at(input)?.along(read, written)?;
+            let pipe = || Pipe::of(consumer)?.starting_at(input);
+            let mut found = Self::behind(editor, consumer, input, pipe)?;
             // Another writer may own the lanes that a convolution is free to overwrite.
-            editor.producer(&pipe.output)?;
-            let node = Node { outputs: vec![pipe.output.clone()], ..node.clone() };
-            Some(Self { producer, node, conv: conv.clone(), pipe })
+            editor.producer(&found.pipe.output)?;
+            found.node.outputs = vec![found.pipe.output.clone()];
+            Some(found)
         };
         let mut all: Vec<_> = (0..consumer.inputs.len()).filter_map(through).collect();
         all.sort_by_key(|found| std::cmp::Reverse(found.producer));
         all
+    }
+
+    /// The convolution whose whole result only that input of `reader` reads, still with its own
+    /// output. `pipe` has the axes of that input.
+    pub fn behind(
+        editor: &Editor<'_>,
+        reader: &Node,
+        input: usize,
+        pipe: impl FnOnce() -> Option<Pipe>,
+    ) -> Option<Self> {
+        let (producer, node) = editor.private_producer(reader, input)?;
+        let Op::Conv(conv) = &node.op else { return None };
+        let (read, written) = (&reader.inputs[input], &node.outputs[0]);
+        views::same_elements(read, written).then_some(())?;
+        let pipe = pipe()?.along(read, written)?;
+        Some(Self { producer, node: node.clone(), conv: conv.clone(), pipe })
     }
 
     /// Replaces both nodes with `self.conv`.

@@ -126,14 +126,16 @@ impl<'a> Editor<'a> {
 
     /// What the two nodes are called as one, unless that would have too many parts.
     fn merged_name(&self, producer: usize, consumer: usize) -> Option<Arc<str>> {
+        (self.parts[producer] + self.parts[consumer] <= MAX_PARTS).then_some(())?;
         let (first, second) = (&self.node(producer)?.name, &self.node(consumer)?.name);
         // The primitives of one op share its name.
-        let name = || match (first.ends_with(&**second), second.split_once(" + ")) {
-            (true, _) => first.clone(),
-            (_, Some((start, _))) if start == &**first => second.clone(),
-            _ => format!("{first} + {second}").into(),
-        };
-        (self.parts[producer] + self.parts[consumer] <= MAX_PARTS).then(name)
+        Some(if first.ends_with(&**second) {
+            first.clone()
+        } else if second.split_once(" + ").is_some_and(|(start, _)| start == &**first) {
+            second.clone()
+        } else {
+            format!("{first} + {second}").into()
+        })
     }
 
     /// Puts `fused` at `index` in place of all the `parts`, if the judge finds it faster.

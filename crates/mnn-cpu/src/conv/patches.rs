@@ -108,8 +108,8 @@ impl Patches {
         while let Some([item, y, x]) = pass.pixels(pixels.start + done..pixels.end).next() {
             let len = (pass.columns.len - x).min(pixels.len() - done);
             for (across, tap) in pass.columns.taps.iter().enumerate() {
-                let inside = pass.columns.reaching(tap, width);
-                let [start, end] = [inside.start, inside.end].map(|at| at.clamp(x, x + len) - x);
+                let [start, end] =
+                    [0, width].map(|edge| pass.columns.reaching(tap, edge).clamp(x, x + len) - x);
                 let column = pass.columns.input(x + start, tap);
                 for (down, row_tap) in pass.rows.taps.iter().enumerate() {
                     let row = pass.rows.input(y, row_tap);

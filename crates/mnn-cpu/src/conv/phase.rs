@@ -75,12 +75,9 @@ impl Phase {
         before(0)..before(inputs as isize)
     }
 
-    /// The outputs for which `tap` falls within `inputs` inputs. They may go on past the last.
-    pub(super) fn reaching(&self, tap: &Tap, inputs: usize) -> Range<usize> {
-        let first_at = |edge: usize| {
-            edge.checked_add_signed(-tap.offset).map_or(0, |far| far.div_ceil(self.input_step))
-        };
-        first_at(0)..first_at(inputs)
+    /// The first output for which `tap` reads input `edge` or a later one. It may be past the last.
+    pub(super) fn reaching(&self, tap: &Tap, edge: usize) -> usize {
+        edge.checked_add_signed(-tap.offset).map_or(0, |far| far.div_ceil(self.input_step))
     }
 
     /// The first output after `index` at which a tap enters or leaves the inputs, or else the end.
@@ -88,7 +85,7 @@ impl Phase {
         let inside = self.inside(index, inputs);
         let crossing = |(position, edge): (usize, usize)| {
             let nearest = &self.taps[position.checked_sub(1)?];
-            Some(index + edge.wrapping_sub(self.input(index, nearest)).div_ceil(self.input_step))
+            Some(self.reaching(nearest, edge))
         };
         [(inside.start, 0), (inside.end, inputs)]
             .into_iter()
