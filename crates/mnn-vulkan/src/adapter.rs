@@ -20,7 +20,7 @@ pub(crate) struct Adapter {
     pub info: DeviceInfo,
     pub properties: vk::PhysicalDeviceProperties,
     pub memory: vk::PhysicalDeviceMemoryProperties,
-    /// The first queue family that computes. Each of those can copy too.
+    /// A queue family that computes. Each of those can copy too.
     pub family_index: u32,
     pub family: vk::QueueFamilyProperties,
     extensions: Vec<vk::ExtensionProperties>,
@@ -64,10 +64,13 @@ impl Adapter {
                 instance.raw.enumerate_device_extension_properties(handle),
             )
         };
-        let computing = (0..).zip(families).find(|(_, family)| {
+        let computing = (0..).zip(families).filter(|(_, family)| {
             family.queue_flags.contains(vk::QueueFlags::COMPUTE)
                 && properties.api_version >= vk::API_VERSION_1_1
         });
+        // Kernels that use shared memory are up to a quarter slower on NVIDIA's graphics queues.
+        let computing = computing
+            .min_by_key(|(_, family)| family.queue_flags.contains(vk::QueueFlags::GRAPHICS));
         let Some((family_index, family)) = computing else { return Ok(None) };
         let info = DeviceInfo {
             api: Api::Vulkan,
