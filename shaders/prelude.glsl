@@ -130,6 +130,7 @@ float fast_reciprocal(float x) { return 1.0 / x; }
 uint multiply_halves(uint a, uint b) { return packFloat2x16(unpackFloat2x16(a) * unpackFloat2x16(b)); }
 uint hasty_maximum_of_halves(uint a, uint b) { return packFloat2x16(max(unpackFloat2x16(a), unpackFloat2x16(b))); }
 uint hasty_minimum_of_halves(uint a, uint b) { return packFloat2x16(min(unpackFloat2x16(a), unpackFloat2x16(b))); }
+uint larger_magnitudes(uint largest, uint x) { return packFloat2x16(max(unpackFloat2x16(largest), abs(unpackFloat2x16(x)))); }
 uint add_squares_of_halves(uint sums, uint x) {
     return packFloat2x16(fma(unpackFloat2x16(x), unpackFloat2x16(x), unpackFloat2x16(sums)));
 }

@@ -96,8 +96,7 @@ FUNCTION Packed clamp_hastily(Packed stored, float lower, float upper) {
         PACK_CLAMPED(packed, array, count, a, b) \
     } else { \
         ACTIVATE(array, count, form, a, b) \
-        SATURATE(array, count); \
-        FOR(result_, count) packed[result_] = pack_in_range(array[result_]); \
+        PACK_ALL(packed, array, count) \
     }
 
 #define MAP_ALL(array, count, formula) FOR(item_, count) FOR(lane_, LANES) { \

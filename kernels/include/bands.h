@@ -16,9 +16,6 @@ FUNCTION uint4 first_halves(uint4 x, int count) {
     return UINT4(first_of_pair(x.x, count), first_of_pair(x.y, count - 2), first_of_pair(x.z, count - 4), first_of_pair(x.w, count - 6));
 }
 
-// Sets the sign bit of each half whose magnitude has at least the bits `least`.
-FUNCTION uint reaches(uint pair, uint least) { return (pair & 0x7fff7fffu) + (0x8000u - least) * 0x10001u; }
-
 FUNCTION bool any_reaches(uint4 x, uint least) {
     return ((reaches(x.x, least) | reaches(x.y, least) | reaches(x.z, least) | reaches(x.w, least)) & 0x80008000u) != 0u;
 }

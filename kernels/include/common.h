@@ -13,6 +13,9 @@
 #define LOG2_E 1.44269504f
 #define LARGEST_HALF 65504.0f
 
+// For a loop's count. A compiler that expects a loop to be skipped copies its sums before and after it.
+#define AT_LEAST_ONE(count) max(count, 1)
+
 // Whether 0 <= index < size.
 FUNCTION bool within(int index, int size) { return UINT(index) < UINT(size); }
 
@@ -34,7 +37,8 @@ FUNCTION int quotient(int n, uint4 divisor) {
 #define WRITE_HALF(buffer, index, value) WRITE_SHORT(buffer, index, pack_halves(saturate_half(value), 0.0f))
 
 // Conditional accesses for inner loops. ADDRESS names element `index` of `words` words, and ADVANCE
-// moves `count` strides of such elements on. `count` should be a constant.
+// moves `count` strides of such elements on. `count` should be a constant. SKIP moves a constant
+// number of elements on, which costs nothing.
 #define ADDRESS(buffer, index, words) ADDRESS_OF_BYTES(buffer, index, 4 * (words))
 #define ADVANCE(address, stride, count, words) ADVANCE_BY_BYTES(address, stride, count, 4 * (words))
 
@@ -42,6 +46,7 @@ FUNCTION int quotient(int n, uint4 divisor) {
 #define Address int
 #define ADDRESS_OF_BYTES(buffer, index, bytes) (index)
 #define ADVANCE_BY_BYTES(address, stride, count, bytes) ((address) + (stride) * (count))
+#define SKIP(address, count, words) ((address) + (count))
 #define READ_SHORT_IF(wanted, buffer, at, otherwise) ((wanted) ? READ_SHORT(buffer, at) : (otherwise))
 #define WRITE_SHORT_IF(wanted, buffer, at, value) if (wanted) WRITE_SHORT(buffer, at, value)
 #define READ1_IF(wanted, buffer, at, otherwise) ((wanted) ? READ1(buffer, at) : (otherwise))

@@ -147,6 +147,9 @@ FUNCTION int target_pixel(CONTEXT int index) {
 #elif MATRIX_UNITS
 #define RESULTS (2 * TILES)
 #define RESULT_PIXEL(r) (((r) >> 1) * 8 + ((r) & 1))
+#elif defined(PIXEL_STEP)
+#define RESULTS PIXELS
+#define RESULT_PIXEL(r) ((r) * PIXEL_STEP)
 #else
 #define RESULTS PIXELS
 #define RESULT_PIXEL(r) (r)
@@ -193,8 +196,7 @@ FUNCTION void store(CONTEXT Place place, Results sums, Residuals residuals) {
             FOR(l, LANES) sums.v[r].v[l] += addend.v[l];
         }
         if (p.clamps_last != 0) FOR(r, RESULTS) sums.v[r] = clamp_lanes(sums.v[r], p.last_lower, p.last_upper);
-        SATURATE(sums.v, RESULTS);
-        FOR(r, RESULTS) results[r] = pack_in_range(sums.v[r]);
+        PACK_ALL(results, sums.v, RESULTS)
     }
     FOR(r, RESULTS) {
         Address at = RESULT_ADDRESS(dst, p.dst_offset, p.dst_pitch, r);

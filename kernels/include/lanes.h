@@ -111,24 +111,44 @@ FUNCTION Packed pack_in_range(Lanes x) {
     return packed_of(w);
 }
 
-// Brings an array of `Lanes` into range. That is rarely needed, so it pays to test them all at once.
-#if HALF
-#define SATURATE(array, count) { \
-    float largest = 0.0f; \
-    FOR(item_, count) FOR(lane_, LANES) largest = fmax(largest, fabs(array[item_].v[lane_])); \
-    if (largest > LARGEST_HALF) FOR(item_, count) FOR(lane_, LANES) { \
+// Sets the sign bit of each half whose magnitude has at least the bits `least`.
+FUNCTION uint reaches(uint pair, uint least) { return (pair & 0x7fff7fffu) + (0x8000u - least) * 0x10001u; }
+
+FUNCTION Packed pack_saturated(Lanes x) {
+    if (HALF == 1) FOR(l, LANES) x.v[l] = saturate_half(x.v[l]);
+    return pack_in_range(x);
+}
+
+// Packs an array of `Lanes` whose values may be out of range. That is rare, so it pays to test them all
+// at once.
+#if HALF && HALF_PAIRS
+#define PACK_ALL(packed, array, count) { \
+    uint largest_ = 0u; \
+    FOR(item_, count) { \
+        packed[item_] = pack_in_range(array[item_]); \
+        FOR(word_, WORDS) largest_ = larger_magnitudes(largest_, words_of(packed[item_]).v[word_]); \
+    } \
+    if ((reaches(largest_, 0x7c00u) & 0x80008000u) != 0u) FOR(item_, count) packed[item_] = pack_saturated(array[item_]); \
+}
+#elif HALF
+#define PACK_ALL(packed, array, count) { \
+    float largest_ = 0.0f; \
+    FOR(item_, count) FOR(lane_, LANES) largest_ = fmax(largest_, fabs(array[item_].v[lane_])); \
+    if (largest_ > LARGEST_HALF) FOR(item_, count) FOR(lane_, LANES) { \
         array[item_].v[lane_] = saturate_half(array[item_].v[lane_]); \
     } \
+    FOR(item_, count) packed[item_] = pack_in_range(array[item_]); \
 }
 #else
-#define SATURATE(array, count)
+#define PACK_ALL(packed, array, count) FOR(item_, count) packed[item_] = pack_in_range(array[item_]);
 #endif
 
 FUNCTION Packed pack(Lanes x) {
     Lanes one[1];
+    Packed stored[1];
     one[0] = x;
-    SATURATE(one, 1);
-    return pack_in_range(one[0]);
+    PACK_ALL(stored, one, 1)
+    return stored[0];
 }
 
 // LANES values from a buffer that holds f32 whatever the session stores, and the way back.

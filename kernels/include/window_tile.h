@@ -33,7 +33,27 @@ STRUCT(Outputs, Value v[TILE_W];);
 // Where a tile starts along one axis.
 STRUCT(Start, int output_at; int input_at; int tap;);
 
-STRUCT(Tile, bool exists; int vector; int source; int second; int target; Start y; Start x;);
+// `inputs` has a bit for each of the COLUMNS that is inside the image, and `outputs` one for each of TILE_W.
+STRUCT(Tile, bool exists; int vector; int source; int second; int target; Start y; Start x; uint inputs; uint outputs;);
+
+// Whether column `c` of the inputs from `x` on, or output `j`, is inside a row that is `wanted`.
+#if PTX && !defined(PLAIN_ADDRESSING)
+// One instruction turns seven bits into conditions, if the compiler cannot see where they came from.
+FUNCTION bool has_bit(uint bits, int bit) {
+    asm("and.b32 %0, %0, %1;" : "+r"(bits) : "r"(1u << bit));
+    return bits != 0u;
+}
+
+FUNCTION bool has_input(CONTEXT Tile tile, bool wanted, int x, int c) { return has_bit(wanted ? tile.inputs : 0u, c); }
+FUNCTION bool has_output(CONTEXT Tile tile, bool wanted, int j) { return has_bit(wanted ? tile.outputs : 0u, j); }
+#else
+// An unwanted row has no width, which saves a second test per access.
+FUNCTION bool has_input(CONTEXT Tile tile, bool wanted, int x, int c) { return within(x + c * p.step_x, wanted ? p.in_w : 0); }
+
+FUNCTION bool has_output(CONTEXT Tile tile, bool wanted, int j) {
+    return j * size_of(p.column_phases) < (wanted ? p.out_w - tile.x.output_at : 0);
+}
+#endif
 
 // `map` is (first input, inputs per phase, the first phase that starts one input later, first tap).
 FUNCTION Start start_of(int phase, int first, int phases, int stride, int input_step, int4 map) {
@@ -55,6 +75,10 @@ FUNCTION Tile tile_at(CONTEXT int vector, int column_phase, int column_tile, int
     tile.source = p.src_offset + item * p.in_h * p.in_w * p.src_pitch + first;
     tile.second = quotient(min(vector * LANES + 1, p.channels - 1), p.multiplier) - first;
     tile.target = p.dst_offset + (item * p.out_h * p.out_w + tile.x.output_at) * p.dst_pitch + vector;
+    tile.inputs = 0u;
+    FOR(c, COLUMNS) tile.inputs |= within(tile.x.input_at + c * p.step_x, p.in_w) ? 1u << c : 0u;
+    tile.outputs = 0u;
+    FOR(j, TILE_W) tile.outputs |= tile.x.output_at + j * size_of(p.column_phases) < p.out_w ? 1u << j : 0u;
     return tile;
 }
 
@@ -85,11 +109,9 @@ FUNCTION Taps read_taps(CONTEXT Tile tile, int ky) {
 FUNCTION StoredRow read_row(CONTEXT Tile tile, bool wanted, int y, int x) {
     int first = tile.source + (y * p.in_w + x) * p.src_pitch;
     int stride = p.step_x * p.src_pitch;
-    // An unwanted row has no width, which saves a second test per load.
-    int width = wanted ? p.in_w : 0;
     StoredRow row;
     FOR(c, COLUMNS) {
-        bool inside = within(x + c * p.step_x, width);
+        bool inside = has_input(PASS tile, wanted, x, c);
 #if SPREAD && HALF
         FOR(e, SPREAD) {
             Address from = ADVANCE_BY_BYTES(ADDRESS_OF_BYTES(src, first + e * tile.second, 2), stride, c, 2);
@@ -176,9 +198,8 @@ FUNCTION int output_row(CONTEXT Tile tile, int row) { return tile.y.output_at + 
 FUNCTION void write_output(CONTEXT Tile tile, bool wanted, int row, int j, Packed result) {
     int y = output_row(PASS tile, row);
     int step = size_of(p.column_phases);
-    int width = wanted && y < p.out_h ? p.out_w - tile.x.output_at : 0;
     Address first = PACKED_ADDRESS(dst, tile.target + y * p.out_w * p.dst_pitch);
-    WRITE_PACKED_IF(j * step < width, dst, PACKED_ADVANCE(first, step * p.dst_pitch, j), result);
+    WRITE_PACKED_IF(has_output(PASS tile, wanted && y < p.out_h, j), dst, PACKED_ADVANCE(first, step * p.dst_pitch, j), result);
 }
 
 #if HASTY

@@ -51,7 +51,7 @@ FUNCTION Fetched fetch(CONTEXT Fetched row, Tile tile, bool wanted, int y, int q
     FOR(step, STEPS) {
         int width = wanted && tile.exists && step * 4 + member < p.input_vectors ? p.in_w : 0;
         FOR(j, INPUT_TILES) {
-            Address at = ADVANCE(ADVANCE(first, p.src_pitch, 2 * j, 4), 4, step, 4);
+            Address at = SKIP(ADVANCE(first, p.src_pitch, 2 * j, 4), 4 * step, 4);
             row.v[j * STEPS + step] = READ4_IF(within(x + 2 * j, width), src, at, row.v[j * STEPS + step]);
         }
     }
@@ -220,10 +220,11 @@ KERNEL {
                 results[e].v[1] += high_half(residuals[e]);
                 results[e] = clamp_lanes(results[e], p.last_lower, p.last_upper);
             }
-            SATURATE(results, 2);
+            Packed stored[2];
+            PACK_ALL(stored, results, 2)
             FOR(e, 2) {
                 Address at = ADDRESS(dst, p.project_offset + (pixel + e) * p.project_pitch + pair, 1);
-                WRITE1_IF(first_pixel + e < pixels, dst, at, pack_halves(results[e].v[0], results[e].v[1]));
+                WRITE1_IF(first_pixel + e < pixels, dst, at, words_of(stored[e]).v[0]);
             }
         }
 #endif

@@ -5,8 +5,8 @@
 // Warp      8 · LANES output channels of 8 · TILES pixels. The rows of its tiles are dealt out so
 //           that each thread ends up with LANES adjacent channels. With SPLIT, p.splits warps each
 //           take a part of the depth and add up in shared memory.
-// Phases    Those of a deconvolution that read the same inputs run in one launch. Their columns, and
-//           their weights, follow one another.
+// Sections  The groups of a convolution, or the phases of a deconvolution that read the same inputs,
+//           run in one launch. Their columns, and their weights, follow one another.
 // Speed     Operands go from memory straight into the registers that the instruction reads, AHEAD
 //           steps before their use. There is no staging and no barrier; warps share through the
 //           cache. The first weights load while the previous kernel is still running.
@@ -44,12 +44,13 @@ KERNEL {
     TAKE_DIGIT(warp, part, p.shares_per_group);
     Share share = share_of(PASS group * size_of(p.shares_per_group) + warp);
     int column = min(share.column, p.columns - 1);
-    int phase = SOURCE == ConvSource_Window ? quotient(column, p.phase_columns) : 0;
-    column -= phase * size_of(p.phase_columns);
+    int section = SOURCE == ConvSource_Window ? quotient(column, p.section_columns) : 0;
+    column -= section * size_of(p.section_columns);
     int first_pixel = share.row * (8 * TILES);
-    Place place = place_of(PASS first_pixel + 2 * member, share.column < p.columns ? p.pixels : 0, column * 8 + quad);
-    place.shift = phase + quotient(phase, p.phases_across) * (p.dst_w - size_of(p.phases_across));
-    int first_weight = phase * p.phase_vectors + p.filter_rows + column * p.steps * (CHANNEL_TILES * 64) + (thread & 31);
+    bool exists = share.column < p.columns && (SOURCE != ConvSource_Window || column * 8 + quad < p.section_steps.w);
+    Place place = place_of(PASS first_pixel + 2 * member, exists ? p.pixels : 0, section * p.section_steps.y + column * 8 + quad);
+    place.shift = section + quotient(section, p.phases_across) * (p.dst_w - size_of(p.phases_across));
+    int first_weight = section * p.section_steps.z + p.filter_rows + column * p.steps * (CHANNEL_TILES * 64) + (thread & 31);
     int begin = part * p.part_steps;
 
     Weights w[AHEAD][CHANNEL_TILES];
@@ -58,11 +59,14 @@ KERNEL {
     }
     prefetch_filter(PASS THREAD_INDEX);
     Lanes bias = splat(0.0f);
-    if (part == 0) READ_FLOATS(bias, weights, INT(UINT(phase * p.phase_vectors) / 2u) * (8 / LANES) + column * 8 + quad);
+    if (part == 0) READ_FLOATS(bias, weights, INT(UINT(section * p.section_steps.z) / 2u) * (8 / LANES) + column * 8 + quad);
     Sums sums[CHANNEL_TILES][TILES];
     FOR(i, CHANNEL_TILES) FOR(j, TILES) FOR(e, 4) sums[i][j].v[e] = bias.v[2 * i + (e >> 1)];
     Pixel pixels[TILES];
-    FOR(j, TILES) pixels[j] = pixel_at(PASS first_pixel + j * 8 + quad);
+    FOR(j, TILES) {
+        pixels[j] = pixel_at(PASS first_pixel + j * 8 + quad);
+        pixels[j].source += section * p.section_steps.x;
+    }
     AWAIT_INPUTS();
 #if !SPLIT && !EMULATED_MATRIX_UNITS
     if (share.column >= p.columns || first_pixel >= p.pixels) return;
@@ -77,9 +81,9 @@ KERNEL {
     Residuals residuals;
     if (CHANNEL_TILES * TILES <= 8) residuals = read_residuals(PASS place);
 
-    NO_UNROLL for (int done = 0; done < p.part_steps; done += AHEAD) {
+    NO_UNROLL for (int done = 0; done < AT_LEAST_ONE(p.part_steps); done += AHEAD) {
         FOR_PRODUCTS(slot, AHEAD) {
-            if (done + slot >= p.part_steps) break;
+            if (slot > 0 && done + slot >= p.part_steps) break;
             int step = begin + done + slot;
 #if GATED
             FOR(j, TILES) x[slot][j] = apply_gate(x[slot][j], gates[slot][j]);

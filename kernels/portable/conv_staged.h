@@ -19,7 +19,7 @@
 #define AHEAD (STAGES - 1 - OVERLAP)
 
 #define COPY_WEIGHTS(step, stage) FOR(i, CHANNELS / ROW_STEP) { \
-    Address from = ADVANCE(ADDRESS(weights, first_weight + (step) * p.columns * 8, 4), THREADS, i, 4); \
+    Address from = SKIP(ADDRESS(weights, first_weight + (step) * p.columns * 8, 4), THREADS * i, 4); \
     START_COPY(true, staged, stage + GROUP_PIXELS * ROW_WORDS + (i * THREADS + thread) * 4, weights, from); \
 }
 

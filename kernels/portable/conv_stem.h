@@ -11,13 +11,17 @@
 // Pixels in flight per thread while staging.
 #define BATCH 5
 
-KERNEL_WITH_SHARED(uint, staged, 2 * STAGED + EXCHANGE(THREADS)) {
+// One more pixel holds zeros, for the taps that a product has beyond the window.
+#define STAGED_WORDS (2 * STAGED + 2)
+
+KERNEL_WITH_SHARED(uint, staged, STAGED_WORDS + EXCHANGE(THREADS)) {
     int item = group;
     TAKE_DIGIT(column_tile, item, p.patches_across);
     TAKE_DIGIT(strip, item, p.patch_rows);
     int out_x = column_tile * 8 * TILES;
     int out_y = strip * p.part_steps;
     int pitch = size_of(p.patch_columns);
+    if (thread < 2) staged[2 * STAGED + thread] = 0u;
     AWAIT_INPUTS();
 
     NO_UNROLL for (int first = thread; first < p.staged_pixels; first += BATCH * THREADS) {
@@ -36,10 +40,11 @@ KERNEL_WITH_SHARED(uint, staged, 2 * STAGED + EXCHANGE(THREADS)) {
                 loaded[2 * i + (c >> 1)].v[c & 1] = bits_float(bits);
             }
         }
-        SATURATE(loaded, BATCH * 2);
+        Packed rounded[BATCH * 2];
+        PACK_ALL(rounded, loaded, BATCH * 2)
         FOR(i, BATCH) FOR(word, 2) {
             int at = first + i * THREADS;
-            if (at < p.staged_pixels) staged[2 * at + word] = pack_halves(loaded[2 * i + word].v[0], loaded[2 * i + word].v[1]);
+            if (at < p.staged_pixels) staged[2 * at + word] = words_of(rounded[2 * i + word]).v[0];
         }
     }
     BARRIER();
@@ -58,24 +63,21 @@ KERNEL_WITH_SHARED(uint, staged, 2 * STAGED + EXCHANGE(THREADS)) {
         Sums sums[CHANNEL_TILES][TILES];
         FOR(i, CHANNEL_TILES) FOR(j, TILES) FOR(e, 4) sums[i][j].v[e] = bias.v[2 * i + (e >> 1)];
 
-        NO_UNROLL for (int step = 0; step < p.steps; ++step) {
+        NO_UNROLL for (int step = 0; step < AT_LEAST_ONE(p.steps); ++step) {
             int first_weight = p.filter_rows + (column * p.steps + step) * (CHANNEL_TILES * 64) + (thread & 31);
             FOR_PRODUCTS(h, 2) {
                 // Taps come in order, so if the first of these four is beyond the window, all are.
-                if (step * 8 + h >= p.depth) break;
+                if (h > 0 && step * 8 + h >= p.depth) break;
                 int ky = step * 8 + 2 * member + h;
                 bool is_tap = ky < p.depth;
                 TAKE_DIGIT(kx, ky, p.kernel_w);
-                int at = (row * p.stride_y + ky * p.step_y) * pitch + quad * p.stride_x + kx * p.step_x;
+                int at = is_tap ? (row * p.stride_y + ky * p.step_y) * pitch + quad * p.stride_x + kx * p.step_x : STAGED;
+                int tile_step = is_tap ? 8 * p.stride_x : 0;
                 uint2 x[TILES];
-                FOR(j, TILES) {
-                    int from = 2 * (at + j * 8 * p.stride_x);
-                    x[j] = UINT2(0u, 0u);
-                    if (is_tap) x[j] = UINT2(staged[from], staged[from + 1]);
-                }
+                FOR(j, TILES) x[j] = UINT2(staged[2 * (at + j * tile_step)], staged[2 * (at + j * tile_step) + 1]);
                 FOR_PRODUCTS(i, CHANNEL_TILES) {
                     uint4 w = READ4(weights, first_weight + i * 64 + h * 32);
-                    FOR_PRODUCTS(j, TILES) MULTIPLY_HALF(sums[i][j], w, x[j], staged, 2 * STAGED);
+                    FOR_PRODUCTS(j, TILES) MULTIPLY_HALF(sums[i][j], w, x[j], staged, STAGED_WORDS);
                 }
             }
         }

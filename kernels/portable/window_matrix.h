@@ -116,7 +116,7 @@ KERNEL_WITH_SHARED(uint, planes, PLANES + EXCHANGE(THREADS)) {
     FOR(ky, TALLEST) if (ky < p.kernel_h) {
         FOR(k, 2 * BANDS) taps[k] = all_taps[ky][k];
 #else
-    NO_UNROLL for (int ky = 0; ky < p.kernel_h; ++ky) {
+    NO_UNROLL for (int ky = 0; ky < AT_LEAST_ONE(p.kernel_h); ++ky) {
 #endif
         uint4 bands[BANDS];
         FOR(b, BANDS) {

@@ -8,6 +8,10 @@
 
 #define AHEAD TILE_H
 
+// A row of floats is used in the registers that it arrives in. Reading the next one before that
+// would copy it, which is needless while another row is on its way.
+#define ADDS_FIRST (HALF == 0 && AHEAD == 2 && KERNEL_W > 5)
+
 // Whether the rows below the image have enough arithmetic to deserve a loop without it.
 #define DRAINS (OPEN_ROWS >= 5)
 
@@ -44,9 +48,10 @@ FUNCTION Walk iterate(CONTEXT Tile tile, Filter window, Walk walk, int slot, boo
         WATCH_ROW(walk.seen, walk.ahead[slot * STRIDE + s]);
         Row current = prepare(walk.ahead[slot * STRIDE + s]);
         int next = walk.y + AHEAD * STRIDE * p.step_y;
+        if (ADDS_FIRST) ADVANCE_ROWS(walk.open, window.initial, current, s, window.taps)
         walk.ahead[slot * STRIDE + s] = read_row(PASS tile, within(next, walk.end), next, tile.x.input_at);
         prefetch_row(PASS tile, walk.y + FAR_AHEAD * STRIDE * p.step_y, walk.end);
-        ADVANCE_ROWS(walk.open, window.initial, current, s, window.taps)
+        if (!ADDS_FIRST) ADVANCE_ROWS(walk.open, window.initial, current, s, window.taps)
         walk.y += p.step_y;
     }
     if (bounded || walk.row >= 0) store_row(PASS tile, walk.row, walk.open[OPEN_ROWS - 1], bounded);

@@ -53,6 +53,11 @@ FUNCTION uint maximum_of_halves(uint a, uint b) {
     return word;
 }
 
+FUNCTION uint larger_magnitudes(uint largest, uint x) {
+    asm("abs.f16x2 %0, %0;" : "+r"(x));
+    return maximum_of_halves(largest, x);
+}
+
 // `upper` must not be NaN.
 FUNCTION uint at_most_halves(uint a, uint upper) {
     uint word;
@@ -87,12 +92,22 @@ FUNCTION float fast_reciprocal(float x) {
 // Conditional accesses; common.h explains them. Left to itself, the compiler spends six
 // instructions on each, recomputing the address from the start of the buffer.
 FUNCTION Address advance_bytes(Address address, int count, int bytes) {
+#ifdef PLAIN_ADDRESSING
     asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(address) : "r"(count), "r"(bytes));
+#else
+    // The assembler takes a `mad.wide` apart to share its product, and in a loop ends up with three
+    // instructions or more. It keeps this spelling as one.
+    if (bytes != 0) {
+        asm("{ .reg .b32 l, h; mov.b64 {l, h}, %0; mad.lo.cc.s32 l, %1, %2, l; madc.hi.s32 h, %1, %2, h; mov.b64 %0, {l, h}; }"
+            : "+l"(address) : "r"(count), "r"(bytes));
+    }
+#endif
     return address;
 }
 
 #define ADDRESS_OF_BYTES(buffer, index, bytes) advance_bytes(BUFFER_START(buffer), index, bytes)
 #define ADVANCE_BY_BYTES(address, stride, count, bytes) advance_bytes(address, stride, (bytes) * (count))
+#define SKIP(address, count, words) ((address) + 4 * (words) * (count))
 #define ONLY_IF(operand, code) "{ .reg .pred q; setp.ne.b32 q, " operand ", 0; @q " code "; }"
 
 FUNCTION uint read_short_if(bool wanted, Address at, uint x) {

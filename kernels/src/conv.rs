@@ -38,13 +38,15 @@ kernel_params! {
         patches_across: Divisor,
         /// The threads or warps of a group that take different shares.
         shares_per_group: Divisor,
-        /// Where phases share a launch: the columns of each, and the phases in a row of dst.
-        phase_columns: Divisor,
+        /// The columns of a section (`conv_matrix.h`), and the phases in a row of dst.
+        section_columns: Divisor,
         phases_across: Divisor,
         /// Along the batch, the height, the width and the channels.
         src_strides: [i32; 4],
         /// With `interleaved`: pixels of dst per item, row and column, then the first pixel.
         target_steps: [i32; 4],
+        /// From one section to the next in src, dst and the filter; then a section's outputs.
+        section_steps: [i32; 4],
         /// The bits of real channels in `partial_vector`.
         lane_mask: [i32; 4],
         /// The vector of a tap that has padding lanes, or −1.
@@ -75,8 +77,6 @@ kernel_params! {
         out_channels: i32,
         out_vectors: i32,
         interleaved: i32,
-        /// The size of one phase's packed filter.
-        phase_vectors: i32,
         dst_w: i32,
         src_offset: i32,
         dst_offset: i32,
@@ -167,14 +167,13 @@ impl Spec for ConvTiled {
         buffers(self.gated)
     }
 
-    fn variants(half: bool) -> Vec<Self> {
+    fn variants(_half: bool) -> Vec<Self> {
         use ConvSource::{Pointwise, Strided, Window};
         // (pixels, vectors, split)
-        let largest = if half { (4, 2, false) } else { (8, 2, false) };
-        let all = [largest, (4, 1, false), (2, 1, true)];
+        let all = [(4, 1, false), (2, 1, true)];
         let kinds = [
             (Pointwise, false, &all[..]),
-            (Pointwise, true, &all[1..]),
+            (Pointwise, true, &all[..]),
             (Window, false, &all[..]),
             (Strided, false, &[(2, 4, false)][..]),
         ];

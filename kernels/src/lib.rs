@@ -12,6 +12,7 @@ mod activation;
 mod assemble;
 mod bottleneck;
 mod conv;
+mod conv_shared;
 mod conv_staged;
 mod embedded;
 mod filter;
@@ -34,6 +35,7 @@ pub use activation::ActivationForm;
 pub use assemble::{CUDA_PRELUDE, Language, OPENCL_PRELUDE};
 pub use bottleneck::{BottleneckParams, BottleneckWalk};
 pub use conv::{ConvDirect, ConvMatrix, ConvParams, ConvSource, ConvStem, ConvTiled};
+pub use conv_shared::ConvShared;
 pub use conv_staged::ConvStaged;
 pub use embedded::Embedded;
 pub use filter::{PackFilter, PackFilterParams};
@@ -72,6 +74,7 @@ pub fn catalogue() -> Vec<Variant> {
         Variant::all::<PackFilter>,
         Variant::all::<ConvDirect>,
         Variant::all::<ConvTiled>,
+        Variant::all::<ConvShared>,
         Variant::all::<ConvMatrix>,
         Variant::all::<ConvStaged>,
         Variant::all::<ConvStem>,

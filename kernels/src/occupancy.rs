@@ -5,13 +5,14 @@ const THREE_WARPS: usize = 168;
 
 /// These fit three warps without spilling, and run up to a third faster. Most others that are above
 /// the limit would spill.
-const LIMITED: [&str; 6] = [
+const LIMITED: [&str; 7] = [
     "bottleneck_f16_m0_kw3_s1_l2_tw7_s1_p0",
     "bottleneck_f16_m0_kw3_s1_l2_tw7_s2_p0",
     "bottleneck_f16_m0_kw3_s2_l2_tw4_s1_p0",
     "bottleneck_f32_m0_kw3_s1_l2_tw4_s2_p0",
     "bottleneck_f32_m0_kw3_s2_l2_tw4_s1_p0",
     "window_block_f16_m0_kw5_s1_l2_th7_tw2_r0_s0",
+    "window_walk_f32_m0_kw7_s1_l1_th2_tw7_r0_s0",
 ];
 
 /// Parts of the names of variants that live on having all their loads in flight. To fill the device

@@ -101,6 +101,10 @@ pub trait Spec: Constants + Copy {
     /// Whether it uses `stages.h`. Its shared memory is then sized at launch on CUDA.
     const STAGED: bool = false;
 
+    /// Whether NVIDIA's assembler may rearrange its addresses and bounds tests. That lengthens a loop
+    /// with many accesses, but is about 3% faster elsewhere.
+    const PLAIN_ADDRESSING: bool = false;
+
     /// The definitions of the `kernel_enum!`s that it uses.
     fn enums() -> String {
         String::new()
@@ -150,6 +154,7 @@ impl Variant {
             name.push_str("_image");
         }
         constants.extend(register_hint(&name));
+        constants.extend(S::PLAIN_ADDRESSING.then_some(("plain_addressing", 1)));
         Self {
             name,
             storage,

@@ -57,6 +57,9 @@ kernel_params! {
         dst_pitch: i32,
         kernel_h: i32,
         kernel_w: i32,
+        /// The taps of a row that reach the image for some output.
+        first_tap: i32,
+        end_tap: i32,
         stride_y: i32,
         stride_x: i32,
         /// Input pixels from one tap to the next.
@@ -107,7 +110,7 @@ type Row = (usize, usize, &'static [Shape], &'static [Shape]);
 /// Declares a tiled kernel from its rows for depthwise convolution, maxima and averages, and a
 /// function that gives any other tiles.
 macro_rules! tiled_kernel {
-    ($(#[$meta:meta])* $name:ident, $stem:literal, $rows:expr $(, $more:ident)?) => {
+    ($(#[$meta:meta])* $name:ident, $stem:literal, plain: $plain:literal, $rows:expr $(, $more:ident)?) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub struct $name(pub WindowTile);
@@ -125,6 +128,7 @@ macro_rules! tiled_kernel {
                 LANES, ACTIVATION, FILTER, WINDOW, TILE,
                 include_str!(concat!("../portable/", $stem, ".h")),
             ];
+            const PLAIN_ADDRESSING: bool = $plain;
 
             fn enums() -> String {
                 enums()
@@ -183,7 +187,7 @@ const POOL_WALKS: &[Row] = &[
 
 tiled_kernel! {
     /// Keeps the weights in registers and walks down a strip of rows.
-    WindowWalk, "window_walk", [
+    WindowWalk, "window_walk", plain: false, [
         &[
             (1, 1, &[(4, 1, 4), (1, 1, 4)], &[(8, 1, 4), (1, 1, 4)]),
             (2, 1, &[(4, 1, 4), (1, 1, 4)], &[(4, 1, 4), (1, 1, 4)]),
@@ -193,12 +197,13 @@ tiled_kernel! {
             (5, 2, &[(2, 1, 2), (1, 1, 4)], &[(2, 1, 2), (2, 1, 4), (1, 1, 2)]),
             (5, 3, &[(1, 1, 2)], &[(2, 1, 2), (1, 1, 2)]),
             (5, 4, &[(2, 1, 1)], &[(2, 1, 2)]),
-            (7, 1, &[(1, 2, 7), (1, 1, 14), (2, 1, 4)], &[(2, 1, 4), (1, 1, 7)]),
+            (7, 1, &[(1, 2, 7), (1, 2, 14), (2, 1, 4)], &[(2, 1, 4), (1, 1, 7)]),
             (7, 2, &[(2, 1, 2), (1, 1, 4)], &[(2, 1, 4), (1, 1, 4)]),
             (7, 3, &[(1, 1, 2)], &[(2, 1, 3)]),
             (7, 4, &[(1, 1, 2)], &[(2, 1, 2)]),
-            (9, 1, &[(1, 1, 7)], &[]),
+            (9, 1, &[(1, 1, 7)], &[(1, 1, 7)]),
             (9, 2, &[(1, 1, 4)], &[(1, 1, 4)]),
+            (11, 1, &[(1, 1, 5)], &[(1, 1, 5)]),
             (11, 2, &[(1, 1, 3)], &[(1, 1, 3)]),
         ],
         POOL_WALKS,
@@ -240,7 +245,7 @@ const POOL_BLOCKS: &[Row] = &[
 
 tiled_kernel! {
     /// Loads a whole block of inputs at once.
-    WindowBlock, "window_block", [
+    WindowBlock, "window_block", plain: true, [
         &[
             (2, 1, &[(4, 2, 2)], &[(4, 2, 2)]),
             (3, 1, &[(4, 1, 1), (2, 7, 2)], &[(4, 1, 1), (4, 2, 2), (4, 7, 2)]),
@@ -266,9 +271,10 @@ const POOL_CHUNKS: &[Row] = &[
 
 tiled_kernel! {
     /// Takes a window of any size, a few taps at a time.
-    WindowChunks, "window_chunks", [
+    WindowChunks, "window_chunks", plain: false, [
         &[
             (1, 1, &[(4, 8, 2), (1, 8, 2)], &[(4, 8, 2), (1, 8, 2)]),
+            (3, 1, &[(4, 2, 2)], &[(4, 2, 2)]),
             (4, 1, &[(4, 1, 4), (4, 2, 4)], &[(4, 1, 8), (4, 2, 4)]),
             (8, 1, &[(4, 1, 8), (2, 4, 8), (1, 1, 8)], &[(4, 1, 8), (2, 4, 8), (1, 1, 8)]),
             (13, 1, &[(2, 2, 14), (1, 4, 8)], &[(2, 2, 14), (1, 4, 8)]),

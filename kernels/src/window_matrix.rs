@@ -132,6 +132,7 @@ impl Spec for WindowSweep {
         BANDS,
         include_str!("../portable/window_sweep.h"),
     ];
+    const PLAIN_ADDRESSING: bool = true;
     const MATRIX_UNITS: bool = true;
 
     fn enums() -> String {
@@ -143,7 +144,17 @@ impl Spec for WindowSweep {
     }
 
     fn variants(half: bool) -> Vec<Self> {
-        let shapes = [(5, 2, 2, 512), (7, 2, 2, 512), (9, 2, 4, 256), (11, 3, 2, 256)];
+        let shapes = [
+            (1, 5, 4, 128),
+            (1, 5, 4, 256),
+            (5, 2, 4, 128),
+            (5, 2, 2, 512),
+            (7, 2, 4, 128),
+            (7, 2, 2, 512),
+            (9, 2, 4, 256),
+            (11, 3, 2, 256),
+            (13, 3, 2, 256),
+        ];
         let variant = |(kernel_h, bands, rows, threads)| Self {
             mode: WindowMode::Depthwise,
             kernel_h,

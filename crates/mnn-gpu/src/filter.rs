@@ -31,6 +31,8 @@ pub(crate) struct FilterView {
     size: [usize; 2],
     group_inputs: usize,
     group_outputs: usize,
+    /// The filter's output channel that is the view's first.
+    pub first_channel: usize,
     pub out_channels: usize,
     /// Rows per tap: `group_inputs`, and any padding.
     tap_rows: usize,
@@ -56,6 +58,16 @@ impl FilterView {
             (Some(channel), Some(Some(row))) => values[(channel + row) as usize],
             _ => 0.0,
         }
+    }
+
+    /// Each group as a filter of its own.
+    pub fn groups(self) -> impl Iterator<Item = Self> {
+        (0..self.out_channels / self.group_outputs).map(move |group| Self {
+            offset: self.offset + group as isize * self.group_stride,
+            first_channel: group * self.group_outputs,
+            out_channels: self.group_outputs,
+            ..self
+        })
     }
 
     /// The rows after the bias.
@@ -133,6 +145,7 @@ impl FilterSource {
             size: conv.window.size,
             group_inputs,
             group_outputs,
+            first_channel: 0,
             out_channels: conv.out_channels,
             tap_rows: group_inputs,
         };

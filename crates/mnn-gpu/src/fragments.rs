@@ -42,9 +42,19 @@ impl Fragments {
     }
 
     pub fn pack(&self) -> Vec<u8> {
-        let (weights, mut bias) = (self.weights.decode(), self.bias.decode());
+        Self::pack_views(std::slice::from_ref(self))
+    }
+
+    /// Views of one filter, one after another.
+    pub fn pack_views(views: &[Self]) -> Vec<u8> {
+        let (weights, bias) = (views[0].weights.decode(), views[0].bias.decode());
+        views.iter().map(|view| view.pack_decoded(&weights, &bias)).collect::<Vec<_>>().concat()
+    }
+
+    fn pack_decoded(&self, weights: &[f32], bias: &[f32]) -> Vec<u8> {
+        let mut bias = bias[self.view.first_channel..][..self.view.out_channels].to_vec();
         bias.resize(self.bias_bytes() / size_of::<f32>(), 0.0);
-        let matrix = self.view.matrix(&weights);
+        let matrix = self.view.matrix(weights);
         let mut values = Vec::with_capacity(self.bytes() / self.dtype.size());
         let per_word = 4 / self.dtype.size();
         for tile in 0..self.columns() * self.steps {

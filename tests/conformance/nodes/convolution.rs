@@ -85,6 +85,13 @@ impl Layer {
         Self::new(g, geometry, channels.map(|channels| channels * groups), groups)
     }
 
+    /// Groups of whole vectors, as in RegNet and ResNeXt.
+    fn widely_grouped(g: &mut Generator, geometry: Geometry) -> Self {
+        let groups = g.pick(&[2, 3, 5]);
+        let channels = [g.pick(&[8, 16, 24]), g.pick(&[8, 16, 24, 40, 72])];
+        Self::new(g, geometry, channels.map(|channels| channels * groups), groups)
+    }
+
     fn case(self, g: &mut Generator) -> Case {
         let Self { geometry, channels: [ins, outs], groups, gated, residual, .. } = self;
         let Geometry { window, transposed, .. } = geometry;
@@ -254,11 +261,17 @@ pub fn depthwise_batches(g: &mut Generator) -> Vec<Case> {
 
 pub fn depthwise_lines(g: &mut Generator) -> Vec<Case> {
     let geometries = Geometry::around(g, LINES.into_iter().flat_map(line));
-    cases(g, Layer::depthwise, geometries)
+    let mut all = cases(g, Layer::depthwise, geometries);
+    // Some kernels take only pixels of one vector.
+    let geometries = Geometry::around(g, line(31).into_iter().take(2));
+    all.extend(cases(g, |g, geometry| Layer::new(g, geometry, [8; 2], 8), geometries));
+    all
 }
 
 pub fn depthwise_dilated(g: &mut Generator) -> Vec<Case> {
-    let geometries = Geometry::around(g, dilated_windows());
+    // The last is so much wider than its image that some taps only ever meet padding.
+    let sparse = Window { dilation: [12; 2], ..square(7, 1) };
+    let geometries = Geometry::around(g, dilated_windows().chain([sparse]));
     cases(g, Layer::depthwise, geometries)
 }
 
@@ -342,6 +355,8 @@ pub fn grouped(g: &mut Generator) -> Vec<Case> {
     let geometries = [common(g, false), Geometry::random(g, 12), upsampling(g)].concat();
     let mut cases = cases(g, Layer::grouped, geometries);
     cases.extend(features(g, Layer::grouped, false));
+    // A NaN must stay in its group.
+    cases.extend(extremes(g, Layer::widely_grouped, false));
     cases
 }
 

@@ -12,12 +12,15 @@ use crate::filter::FilterView;
 use crate::fragments::{Fragments, WARP, step_depth};
 use crate::launch::Grid;
 
+/// Groups with less output per pixel leave most of a product empty.
+const FEWEST_GROUP_BYTES: usize = 16;
+
 pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
-    if problem.conv.groups > 1 || problem.filter.constant().is_none() {
+    if problem.filter.constant().is_none() {
         return Vec::new();
     }
-    let specs = (ConvMatrix::variants(problem.gpu.half()).into_iter())
-        .filter(|spec| (spec.source, spec.gated) == (problem.source, problem.is_gated()));
+    let specs = ConvMatrix::variants(problem.gpu.half()).into_iter();
+    let specs = specs.filter(|spec| suits(problem, spec));
     let mut estimates = Vec::new();
     for (family, spec) in specs.enumerate() {
         let splits: &[usize] = if spec.split { &[1, 2, 4, 8] } else { &[1] };
@@ -48,6 +51,20 @@ pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
     })
 }
 
+fn suits(problem: &Problem, spec: &ConvMatrix) -> bool {
+    let Problem { conv, gpu, .. } = problem;
+    if conv.groups == 1 {
+        return (spec.source, spec.gated) == (problem.source, problem.is_gated());
+    }
+    // A product cannot take several groups: the zeros between them would spread a NaN.
+    let outputs = problem.group_outputs();
+    (spec.source, spec.gated) == (ConvSource::Window, problem.is_gated())
+        && !conv.transposed
+        && problem.group_inputs().is_multiple_of(gpu.target.float.lanes())
+        && outputs.is_multiple_of(spec.lanes)
+        && outputs * gpu.target.float.size() >= FEWEST_GROUP_BYTES
+}
+
 enum Launch {
     Product(ConvMatrix, Sharing),
     Staged(ConvStaged),
@@ -73,15 +90,14 @@ pub(super) fn provide_fragments(
         dtype: problem.gpu.target.float,
     };
     let all: Vec<_> = views.iter().map(fragments).collect();
-    params.phase_columns = all[0].columns().into();
-    params.phase_vectors = (all[0].bytes() / VECTOR_BYTES) as i32;
+    params.section_columns = all[0].columns().into();
+    params.section_steps[2] = (all[0].bytes() / VECTOR_BYTES) as i32;
     params.filter_rows = (all[0].bias_bytes() / VECTOR_BYTES) as i32;
     // With fewer steps, a warp has asked for all its weights before it starts.
     let is_deep = params.part_steps > 4;
-    params.filter_vectors = if is_deep { params.phase_vectors * all.len() as i32 } else { 0 };
+    params.filter_vectors = if is_deep { params.section_steps[2] * all.len() as i32 } else { 0 };
     let key = ("fragments", all.clone());
-    let pack = move || all.iter().map(Fragments::pack).collect::<Vec<_>>().concat();
-    candidate.constants.push(Constants::new(key, pack));
+    candidate.constants.push(Constants::new(key, move || Fragments::pack_views(&all)));
     Some(Slot::Constants(candidate.constants.len() - 1))
 }
 
@@ -93,7 +109,7 @@ fn set(problem: &Problem) -> usize {
 fn shares(problem: &Problem, phase: &Phase, spec: &ConvMatrix) -> [usize; 2] {
     [
         problem.pixels(phase).div_ceil(8 * spec.tiles),
-        problem.conv.out_channels.div_ceil(8 * spec.lanes) * set(problem),
+        problem.group_outputs().div_ceil(8 * spec.lanes) * problem.conv.groups * set(problem),
     ]
 }
 
@@ -135,13 +151,25 @@ fn cost(problem: &Problem, spec: &ConvMatrix, sharing: &Sharing) -> Cost {
 fn build(problem: &Problem, spec: &ConvMatrix, sharing: &Sharing) -> Option<Candidate> {
     problem.launch_in_sets(set(problem), *spec, &sharing.detail(), |phases, candidate| {
         let phase = &phases[0];
-        let views: Vec<_> = phases.iter().map(|phase| problem.filter_view(phase)).collect();
+        let views: Vec<_> =
+            phases.iter().flat_map(|phase| problem.filter_view(phase).groups()).collect();
         let shares = shares(problem, phase, spec);
         let mut params = sharing.apply(
             problem.vector_params(phase, spec.lanes),
             shares[1],
             steps(problem, phase),
         );
+        params.section_steps = if problem.conv.groups == 1 {
+            [0, 0, 0, params.out_vectors]
+        } else {
+            let outputs = (problem.group_outputs() / spec.lanes) as i32;
+            [
+                (problem.group_inputs() / problem.gpu.target.float.lanes()) as i32,
+                outputs,
+                0,
+                outputs,
+            ]
+        };
         let weights = provide_fragments(problem, &views, spec.lanes, &mut params, candidate)?;
         let partial_vectors = usize::from(spec.split) * spec.threads * spec.lanes / 2 * spec.tiles;
         let grid = Grid {

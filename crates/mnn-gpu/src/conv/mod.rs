@@ -3,6 +3,7 @@
 mod matrix;
 mod phase;
 mod problem;
+mod shared;
 mod shares;
 mod staged;
 mod stem;

@@ -84,8 +84,12 @@ impl Problem {
         self.input.len() * self.input.dtype.size() + output / self.phases.len() * phases
     }
 
-    fn group_inputs(&self) -> usize {
+    pub fn group_inputs(&self) -> usize {
         self.conv.in_channels / self.conv.groups
+    }
+
+    pub fn group_outputs(&self) -> usize {
+        self.conv.out_channels / self.conv.groups
     }
 
     /// The filter rows of one tap.
@@ -147,7 +151,7 @@ impl Problem {
             out_h: y.outputs.into(),
             kernel_w: x.taps.count.into(),
             tap_depth: (self.tap_rows() / unit).into(),
-            group_outputs: (self.conv.out_channels / self.conv.groups).into(),
+            group_outputs: self.group_outputs().into(),
             src_strides: self.input_strides.map(|stride| (stride / unit as isize) as i32),
             target_steps: target_steps.map(|step| step as i32),
             partial_vector: -1,

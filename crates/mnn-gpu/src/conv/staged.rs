@@ -24,6 +24,7 @@ pub(super) fn specs(problem: &Problem) -> impl Iterator<Item = ConvStaged> {
     let deep = problem.filter_view(&problem.phases[0]).rows() >= ConvStaged::DEPTH;
     ConvStaged::variants(problem.gpu.half()).into_iter().filter(move |spec| {
         (spec.source, spec.gated) == (problem.source, problem.is_gated())
+            && problem.conv.groups == 1
             && deep
             && 2 * outputs > spec.channels
     })

@@ -52,7 +52,7 @@ impl Launch {
         Grid {
             groups: problem.output.batch * self.groups(problem).iter().product::<usize>(),
             group_size: self.spec.threads,
-            shared_bytes: self.spec.staged * CHANNELS * 2,
+            shared_bytes: (self.spec.staged + 1) * CHANNELS * 2,
         }
     }
 

@@ -1,10 +1,11 @@
 //! Launches of the register-tiled product.
 
 use mnn_core_api::{Candidate, Tuning};
-use mnn_kernels::{ConvSource, ConvTiled, Spec};
+use mnn_kernels::{ConvShared, ConvSource, ConvTiled, Spec};
 
 use super::phase::Phase;
 use super::problem::Problem;
+use super::shared;
 use super::shares::Sharing;
 use crate::cost::{Cost, Estimate, shortlist};
 use crate::launch::Grid;
@@ -13,8 +14,8 @@ pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
     let Problem { conv, gpu, .. } = problem;
     let groups_are_whole_vectors = |spec: &ConvTiled| {
         spec.vectors == 1
-            && (conv.in_channels / conv.groups).is_multiple_of(gpu.target.float.lanes())
-            && (conv.out_channels / conv.groups).is_multiple_of(spec.lanes)
+            && problem.group_inputs().is_multiple_of(gpu.target.float.lanes())
+            && problem.group_outputs().is_multiple_of(spec.lanes)
     };
     let specs = ConvTiled::variants(gpu.half()).into_iter().filter(|spec| {
         (spec.source, spec.gated) == (problem.source, problem.is_gated())
@@ -26,10 +27,24 @@ pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
         let [_, columns] = shares(problem, &problem.phases[0], &spec);
         for sharing in Sharing::options(spec.threads, splits, &[8, 16, 32], columns) {
             let cost = cost(problem, &spec, &sharing);
-            estimates.push(Estimate { choice: (spec, sharing), family, cost });
+            estimates.push(Estimate { choice: Launch::Registers(spec, sharing), family, cost });
         }
     }
-    shortlist(estimates, &problem.gpu, tuning, |(spec, sharing)| build(problem, spec, sharing))
+    let first_family = estimates.last().map_or(0, |estimate| estimate.family + 1);
+    estimates.extend((first_family..).zip(shared::specs(problem)).map(|(family, spec)| Estimate {
+        choice: Launch::Shared(spec),
+        family,
+        cost: shared::cost(problem, &spec),
+    }));
+    shortlist(estimates, &problem.gpu, tuning, |launch| match launch {
+        Launch::Registers(spec, sharing) => build(problem, spec, sharing),
+        Launch::Shared(spec) => shared::build(problem, spec),
+    })
+}
+
+enum Launch {
+    Registers(ConvTiled, Sharing),
+    Shared(ConvShared),
 }
 
 fn shares(problem: &Problem, phase: &Phase, spec: &ConvTiled) -> [usize; 2] {

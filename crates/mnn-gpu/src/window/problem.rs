@@ -1,5 +1,7 @@
 //! A depthwise or pooling node as the window kernels see it, and its general launch.
 
+use std::ops::Range;
+
 use mnn_core_api::op::{Activation, PoolKind, Window};
 use mnn_core_api::{Candidate, Image, Node, Op, Operand, Slot};
 use mnn_kernels::{Spec, WindowDirect, WindowMode, WindowParams};
@@ -26,6 +28,13 @@ impl Axis {
     /// Whether no window of a pool holds only padding.
     pub fn always_touches_input(&self) -> bool {
         self.pad < self.taps && (self.output - 1) * self.stride < self.input + self.pad
+    }
+
+    /// The taps of a plain window, without those at its ends that only ever meet padding.
+    pub fn live_taps(&self) -> Range<usize> {
+        let before = self.pad.saturating_sub((self.output - 1) * self.stride);
+        let end = (self.input + self.pad).div_ceil(self.dilation).min(self.taps);
+        before.div_ceil(self.dilation).min(end)..end
     }
 }
 
@@ -170,6 +179,8 @@ impl Problem {
             dst_pitch: (self.output.pitch / lanes) as i32,
             kernel_h: y.taps as i32,
             kernel_w: x.taps as i32,
+            first_tap: x.live_taps().start as i32,
+            end_tap: x.live_taps().end as i32,
             stride_y: y.stride as i32,
             stride_x: x.stride as i32,
             step_y: y.dilation as i32,

@@ -69,7 +69,12 @@ pub(super) fn families(problem: &Problem) -> Vec<Vec<Launch>> {
         all.dedup_by_key(|launch| launch.divide(problem));
         all
     };
-    let fits = |spec: &WindowSweep| y.taps == spec.kernel_h && x.taps <= spec.widest();
+    // A group of one vector uses half of each 32-byte sector, unless that is a whole pixel.
+    let fits = |spec: &WindowSweep| {
+        y.taps == spec.kernel_h
+            && x.taps <= spec.widest()
+            && (spec.threads > WindowSweep::SPAN || problem.vectors(VECTOR) == 1)
+    };
     WindowSweep::variants(problem.gpu.half()).into_iter().filter(fits).map(launches).collect()
 }
 

@@ -218,9 +218,9 @@ impl<'a> Tiling<'a> {
 
         let columns = (tile_w - 1) * stride + kernel_w;
         let input_rows = (rows - 1) * y.stride + y.taps;
-        let per_pixel = 4 * launch.tile.spread.max(1) + if values > words { lanes } else { 0 };
+        let per_pixel = 3 * launch.tile.spread.max(1) + if values > words { lanes } else { 0 };
         let read_row = columns * per_pixel + 10;
-        let store_row = tile_w * (3 * lanes + 4) + 12;
+        let store_row = tile_w * (3 * lanes + 3) + 8;
         let weights = if weighted { y.taps * x.taps } else { 0 };
         let row_of_taps = tile_w * work * if weighted { kernel_w } else { 1 };
         let along_row = if weighted { 0 } else { tile_w * work * kernel_w.min(4) };
@@ -249,13 +249,13 @@ impl<'a> Tiling<'a> {
                 (weights * 3 + input_rows * read_row + arithmetic, registers, 1)
             }
             Body::Chunks(_) => {
-                let (chunks, loads) =
-                    (x.taps.div_ceil(kernel_w), input_rows.min(problem.axes[0].input));
+                let phase_rows = problem.axes[0].input.div_ceil(y.count);
+                let (tall, wide) = (y.taps.min(phase_rows), problem.axes[1].live_taps().len());
+                let (chunks, loads) = (wide.div_ceil(kernel_w), input_rows.min(phase_rows));
                 let arithmetic = if weighted {
-                    rows * y.taps * (x.taps * (outputs + 2) + chunks * (kernel_w + 6))
+                    rows * tall * (wide * (outputs + 2) + chunks * (kernel_w + 6))
                 } else {
-                    loads * x.taps * (tile_w * work + 2)
-                        + rows * y.taps * chunks * (row_of_taps + 4)
+                    loads * wide * (tile_w * work + 2) + rows * tall * chunks * (row_of_taps + 4)
                 };
                 let registers = kernel_w * lanes + rows * outputs + columns * values;
                 (
