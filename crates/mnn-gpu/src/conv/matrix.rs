@@ -16,7 +16,7 @@ use crate::launch::Grid;
 const FEWEST_GROUP_BYTES: usize = 16;
 
 pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
-    if problem.filter.constant().is_none() {
+    if problem.filter.constant().is_none() || problem.has_empty_phase() {
         return Vec::new();
     }
     let specs = ConvMatrix::variants(problem.gpu.half()).into_iter();

@@ -72,6 +72,12 @@ impl Problem {
         self.gate.is_some()
     }
 
+    /// Whether some outputs of a deconvolution get only the bias. Kernels whose loop over the depth
+    /// runs at least once cannot make those.
+    pub fn has_empty_phase(&self) -> bool {
+        self.phases.iter().flatten().any(|axis| axis.taps.count == 0)
+    }
+
     pub fn pixels(&self, [y, x]: &Phase) -> usize {
         self.output.batch * y.outputs * x.outputs
     }

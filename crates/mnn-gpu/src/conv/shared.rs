@@ -13,6 +13,7 @@ pub(super) fn specs(problem: &Problem) -> impl Iterator<Item = ConvShared> {
     ConvShared::variants(problem.gpu.half()).into_iter().filter(|spec| {
         (spec.source, spec.gated) == (problem.source, problem.is_gated())
             && problem.conv.groups == 1
+            && !problem.has_empty_phase()
     })
 }
 
