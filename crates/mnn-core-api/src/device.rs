@@ -70,7 +70,8 @@ pub struct Limits {
     pub aliased_bindings: bool,
     /// Whether depthwise and pooling nodes of few channels may be offered
     /// [`Operand::pixels`](crate::Operand::pixels) in place of images, whose padding would multiply
-    /// their traffic.
+    /// their traffic. Other convolutions may then be offered an
+    /// [`Operand::narrow_image`](crate::Operand::narrow_image) as their output.
     pub unaligned_pixels: bool,
 }
 

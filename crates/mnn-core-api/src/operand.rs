@@ -103,6 +103,9 @@ pub struct Image {
 }
 
 impl Image {
+    /// The pitch of an [`Operand::narrow_image`].
+    pub const NARROW_PITCH: usize = 4;
+
     /// The number of pixels in the whole batch.
     pub const fn pixels(&self) -> usize {
         self.batch * self.height * self.width
@@ -150,6 +153,14 @@ impl Operand {
     pub fn image(&self) -> Option<Image> {
         let aligned = |n: usize| n.is_multiple_of(self.dtype.lanes());
         self.pixels().filter(|image| aligned(image.pitch) && aligned(image.offset))
+    }
+
+    /// As [`Operand::image`], if it is of f16 and each pixel has half a vector to itself.
+    pub fn narrow_image(&self) -> Option<Image> {
+        let is_narrow = |image: &Image| {
+            image.pitch == Image::NARROW_PITCH && image.offset.is_multiple_of(Image::NARROW_PITCH)
+        };
+        self.pixels().filter(|image| self.dtype == DataType::F16 && is_narrow(image))
     }
 
     /// If it is `[batch, height, width, channels, repeats]` with a last stride of 0: the view of

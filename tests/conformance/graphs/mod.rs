@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use mnn_cli::accuracy::op_tolerance;
 use mnn_core::op::{Activation, PoolKind};
-use mnn_core::{Config, Runtime, RuntimeConfig, Tensor, Tuning};
+use mnn_core::{Config, DataType, Runtime, RuntimeConfig, Tensor, Tuning};
 
 use self::blocks::{BLOCKS, Block, WIDTHS};
 use self::forcing::Forcing;
@@ -53,6 +53,7 @@ pub fn checks(setting: &Arc<Setting>) -> Vec<Check> {
             "graphs/a-large-mean-does-not-overflow",
             a_large_mean_does_not_overflow,
         ),
+        Check::new(setting, "graphs/a-mask-is-stored-narrowly", a_mask_is_stored_narrowly),
         Check::new(setting, "graphs/user-op-runs-on-the-cpu", fallback::user_op_runs_on_the_cpu),
     ]);
     // Tuning would make a software driver compile each kernel at many group sizes.
@@ -187,6 +188,26 @@ fn nan_survives_clamps_and_maxima(setting: &Setting) -> Result<()> {
     net.output(&pooled);
     net.output(&maxima);
     agrees(setting, &net.finish()?, true)
+}
+
+fn a_mask_is_stored_narrowly(setting: &Setting) -> Result<()> {
+    let (pixels, target) = (2 * 33 * 31, setting.target());
+    let mut net = Net::new(setting.rng("mask"));
+    let values = net.random(&[2, 33, 31, 3], 2.0);
+    let input = net.input(values);
+    let mask = net.conv(&input, 2, 3, 1);
+    net.output(&mask);
+    let problem = net.finish()?;
+    agrees(setting, &problem, true)?;
+
+    if target.float == DataType::F16 && target.limits.unaligned_pixels && !target.prefer_images {
+        let mut session = setting.runtime.session(&problem.model, &setting.config())?;
+        session.run(&problem.inputs)?;
+        // The input and the output in f32, and the mask at 8 bytes a pixel rather than 16.
+        let live = session.report()?.peak_live_bytes;
+        ensure!(live < pixels * (12 + 8 + 12), "{live} bytes are live for {pixels} pixels");
+    }
+    Ok(())
 }
 
 fn a_large_mean_does_not_overflow(setting: &Setting) -> Result<()> {

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use mnn_core::DataType;
-use mnn_core::backend::{Operand, StorageId, Target};
+use mnn_core::backend::{Image, Operand, StorageId, Target};
 use mnn_core::op::{Node, Op};
 
 use super::geometry::CHANNELS;
@@ -22,6 +22,8 @@ pub enum Layout {
     Image,
     /// An image that is some of the channels of a wider one.
     Slice,
+    /// An image of four lanes a pixel, which in f16 is half a vector.
+    Narrow,
     /// Pixels at a constant pitch, but with no alignment and no lanes to spare.
     Unaligned,
     /// Row-major, without padding.
@@ -99,6 +101,10 @@ impl Generator {
             Layout::Dense => {}
             Layout::Planar if dims.len() < 3 => {}
             Layout::Image => operand = Operand::padded(storage, dtype, dims),
+            Layout::Narrow => {
+                let whole = [&dims[..3], &[Image::NARROW_PITCH]].concat();
+                operand.strides = Operand::dense(storage, dtype, &whole).strides;
+            }
             Layout::Unaligned => {
                 let (mut wider, offset) = (dims.to_vec(), rng.usize(0..2) * rng.usize(1..4));
                 wider[dims.len() - 1] += offset;
@@ -320,6 +326,9 @@ impl Expected {
         let mut owned = dims.to_vec();
         if takes_images && *dtype != DataType::I32 && output.operand.image().is_some() {
             owned[3] = owned[3].next_multiple_of(dtype.lanes());
+        }
+        if output.layout == Layout::Narrow {
+            owned[3] = Image::NARROW_PITCH;
         }
         let mut writable = vec![false; output.operand.storage_bytes()];
         output.addresses(&owned).for_each(|address| writable[address..][..dtype.size()].fill(true));

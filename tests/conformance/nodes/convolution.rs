@@ -41,6 +41,8 @@ struct Layer {
     residual: bool,
     /// The layout of an input that is not an image.
     stem: Option<Layout>,
+    /// Whether the output is a [`Layout::Narrow`] image.
+    narrow: bool,
     /// How often the input repeats each of its channels.
     multiplier: usize,
     /// The range of the input's values.
@@ -64,6 +66,7 @@ impl Layer {
             gated: false,
             residual: false,
             stem: None,
+            narrow: false,
             multiplier: 1,
             range: [-2.0, 2.0],
         }
@@ -141,7 +144,10 @@ impl Layer {
             gated,
             epilogue,
         };
-        let output = g.image_output(&output);
+        let output = match self.narrow {
+            true => g.output(&output, g.float, Layout::Narrow),
+            false => g.image_output(&output),
+        };
         g.case(Op::Conv(conv), inputs, vec![output])
     }
 }
@@ -349,6 +355,18 @@ pub fn stems(g: &mut Generator) -> Vec<Case> {
         }
     }
     cases
+}
+
+/// Last layers, which make a mask or a picture.
+pub fn heads(g: &mut Generator) -> Vec<Case> {
+    let plain = Geometry::around(g, [Window::POINT, square(3, 1)]);
+    let upsampling = Geometry::around(g, [square(2, 2), square(4, 2)]);
+    let head = |(index, geometry): (usize, Geometry)| {
+        let (ins, residual) = (g.pick(&[5, 16, 40]), g.rng.u8(..4) == 0);
+        Layer { narrow: true, residual, ..Layer::new(g, geometry, [ins, 1 + index % 4], 1) }.case(g)
+    };
+    let transposed = upsampling.into_iter().map(Geometry::transposed);
+    plain.into_iter().chain(transposed).enumerate().map(head).collect()
 }
 
 pub fn grouped(g: &mut Generator) -> Vec<Case> {

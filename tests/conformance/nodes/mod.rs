@@ -51,7 +51,7 @@ const IMAGE_GROUPS: [(&str, Generate); 11] = [
     ("pool/global", pooling::global),
 ];
 
-const BUFFER_GROUPS: [(&str, Generate); 36] = [
+const BUFFER_GROUPS: [(&str, Generate); 37] = [
     ("depthwise/unaligned", convolution::depthwise_unaligned),
     ("depthwise/multipliers", convolution::depthwise_multipliers),
     ("depthwise/batches", convolution::depthwise_batches),
@@ -63,6 +63,7 @@ const BUFFER_GROUPS: [(&str, Generate); 36] = [
     ("conv/pointwise", convolution::pointwise),
     ("conv/windows", convolution::dense_windows),
     ("conv/stems", convolution::stems),
+    ("conv/heads", convolution::heads),
     ("conv/grouped", convolution::grouped),
     ("conv/features", convolution::dense_features),
     ("conv/extremes", convolution::dense_extremes),

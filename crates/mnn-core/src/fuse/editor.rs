@@ -190,9 +190,10 @@ impl<'a> Editor<'a> {
             Op::Conv(conv) => {
                 let extras = [conv.inputs().gate, conv.inputs().residual];
                 let repeats = conv.is_depthwise() && multiplier::repeats_image(&node.inputs[0]);
+                let narrow = unaligned && padding::may_be_narrow(node, &node.outputs[0]);
                 (is_image(&node.inputs[0]) || stem::is_stem(conv) || repeats)
                     && extras.into_iter().flatten().all(|input| is_image(&node.inputs[input]))
-                    && is_image(&node.outputs[0])
+                    && (is_image(&node.outputs[0]) || narrow)
             }
             Op::Pool(_) | Op::GlobalPool(_) | Op::Resample(_) => {
                 is_image(&node.inputs[0]) && is_image(&node.outputs[0])

@@ -57,6 +57,8 @@ const SWEEPS: &[Sweep] = &[
     Sweep::Forward(&[bottleneck::expand, bottleneck::project]),
     Sweep::Forward(&[squeeze::pair]),
     Sweep::Forward(&[squeeze::pool]),
+    // After them, as it would keep a convolution out of a fused block.
+    Sweep::Forward(&[padding::halve]),
 ];
 
 /// Drops the nodes that no output needs, and if `fusion` is on, applies every rule.

@@ -173,5 +173,7 @@ fn window_part(node: &Node, axis: usize, range: Range<usize>) -> Option<Node> {
     if let Some(residual) = residual {
         part.inputs[residual] = views::slice(&node.inputs[residual], axis, range);
     }
-    (part.inputs[0].image().is_some() == node.inputs[0].image().is_some()).then_some(part)
+    // A lone pixel passes for an image, whatever lies next to it.
+    let images = |node: &Node| [&node.inputs[0], &node.outputs[0]].map(|it| it.image().is_some());
+    (images(&part) == images(node)).then_some(part)
 }

@@ -20,7 +20,7 @@ pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
         return Vec::new();
     }
     let specs = ConvMatrix::variants(problem.gpu.half()).into_iter();
-    let specs = specs.filter(|spec| suits(problem, spec));
+    let specs = specs.filter(|spec| suits(problem, spec) && problem.can_store(spec.lanes));
     let mut estimates = Vec::new();
     for (family, spec) in specs.enumerate() {
         let splits: &[usize] = if spec.split { &[1, 2, 4, 8] } else { &[1] };

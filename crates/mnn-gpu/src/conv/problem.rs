@@ -28,7 +28,8 @@ pub(super) struct Problem {
 impl Problem {
     pub fn new(node: &Node, gpu: &Gpu) -> Option<Self> {
         let Op::Conv(conv) = &node.op else { return None };
-        let (input, output) = (node.inputs[0].clone(), gpu.image(&node.outputs[0])?);
+        let narrow = node.outputs[0].narrow_image().filter(|_| gpu.half());
+        let (input, output) = (node.inputs[0].clone(), gpu.image(&node.outputs[0]).or(narrow)?);
         let (source, input_strides) = match gpu.image(&input) {
             Some(Image { height, width, pitch, .. }) => {
                 let same_pixels = conv.window == Window::POINT
@@ -76,6 +77,11 @@ impl Problem {
     /// runs at least once cannot make those.
     pub fn has_empty_phase(&self) -> bool {
         self.phases.iter().flatten().any(|axis| axis.taps.count == 0)
+    }
+
+    /// Whether a pixel of the output has room for a store of so many channels.
+    pub fn can_store(&self, lanes: usize) -> bool {
+        lanes <= self.output.pitch
     }
 
     pub fn pixels(&self, [y, x]: &Phase) -> usize {
@@ -174,7 +180,8 @@ impl Problem {
             step_x: x.step as i32,
             group_inputs: self.group_inputs() as i32,
             out_channels: output.channels as i32,
-            out_vectors: self.gpu.whole_vectors(output.channels).div_ceil(lanes) as i32,
+            out_vectors: self.gpu.whole_vectors(output.channels).min(output.pitch).div_ceil(lanes)
+                as i32,
             interleaved: (self.phases.len() > 1).into(),
             src_offset: (self.input.offset / unit) as i32,
             phases_across: x.output_step.min(output.width).into(),

@@ -29,7 +29,8 @@ pub(super) fn families(problem: &Problem) -> Vec<Vec<Launch>> {
             |launch: &Launch| launch.inputs(problem).iter().product::<usize>() <= spec.staged;
         ROWS.into_iter().map(|rows| Launch { spec, rows }).filter(fits).collect()
     };
-    ConvStem::variants(problem.gpu.half()).into_iter().filter(|_| suits).map(launches).collect()
+    let specs = ConvStem::variants(problem.gpu.half()).into_iter();
+    specs.filter(|spec| suits && problem.can_store(spec.lanes)).map(launches).collect()
 }
 
 impl Launch {
