@@ -153,7 +153,6 @@ impl Spec for WindowSweep {
             (7, 2, 2, 512),
             (9, 2, 4, 256),
             (11, 3, 2, 256),
-            (13, 3, 2, 256),
         ];
         let variant = |(kernel_h, bands, rows, threads)| Self {
             mode: WindowMode::Depthwise,

@@ -68,7 +68,7 @@ impl Adapter {
             family.queue_flags.contains(vk::QueueFlags::COMPUTE)
                 && properties.api_version >= vk::API_VERSION_1_1
         });
-        // Kernels that use shared memory are up to a quarter slower on NVIDIA's graphics queues.
+        // Kernels that use shared memory take up to 1.6 times as long on NVIDIA's graphics queues.
         let computing = computing
             .min_by_key(|(_, family)| family.queue_flags.contains(vk::QueueFlags::GRAPHICS));
         let Some((family_index, family)) = computing else { return Ok(None) };
