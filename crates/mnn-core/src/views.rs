@@ -31,8 +31,8 @@ pub(crate) fn window(view: &Operand) -> Range<usize> {
 /// Everything that writing `view` may change: the writer of an image may fill its last vectors.
 fn footprint(view: &Operand) -> Operand {
     let mut footprint = view.clone();
-    if let Some(image) = view.image() {
-        footprint.dims[3] = image.channels.next_multiple_of(view.dtype.lanes());
+    if let Some(image) = view.image().or(view.narrow_image()) {
+        footprint.dims[3] = image.channels.next_multiple_of(view.dtype.lanes()).min(image.pitch);
         footprint.strides[3] = 1;
     }
     footprint
@@ -208,5 +208,12 @@ mod tests {
         let image = Operand::padded(StorageId(0), DataType::F32, &[1, 2, 2, 12]);
         assert!(apart(&slice(&image, 3, 0..4), &slice(&image, 3, 4..11)));
         assert!(!apart(&slice(&image, 3, 0..3), &slice(&image, 3, 3..12)));
+    }
+
+    #[test]
+    fn a_narrow_image_has_its_pixels_to_itself() {
+        let pixels = Operand::dense(StorageId(0), DataType::F16, &[1, 2, 2, 4]);
+        assert!(!apart(&slice(&pixels, 3, 0..2), &slice(&pixels, 3, 2..4)));
+        assert!(apart(&slice(&pixels, 1, 0..1), &slice(&pixels, 1, 1..2)));
     }
 }
