@@ -78,14 +78,17 @@ fn repository() -> Result<Source> {
         let mut git = Command::new("git");
         git.current_dir(workspace()).env("GIT_DIR", &folder).env("GIT_WORK_TREE", workspace());
         git.args(["-c", "user.name=xtask", "-c", "user.email=xtask@localhost"]);
-        git.args(arguments).run()
+        git.args(arguments).read()
     };
     git(&["init", "--quiet"])?;
     git(&["add", "--all"])?;
     git(&["commit", "--quiet", "--no-verify", "--no-gpg-sign", "--message=The working tree"])?;
     let url = format!("file://{}", folder.display());
-    let install = ["--git", &url, "--locked", "mnn-cli"].map(String::from).into();
-    Ok(Source { dependency: format!("git = {url:?}"), install, options: Vec::new() })
+    // Unless the revision is named, `cargo install` takes an earlier run's crates as fresh.
+    let revision = git(&["rev-parse", "HEAD"])?.trim().to_owned();
+    let install = ["--git", &url, "--rev", &revision, "--locked", "mnn-cli"].map(String::from);
+    let dependency = format!("git = {url:?}");
+    Ok(Source { dependency, install: install.into(), options: Vec::new() })
 }
 
 /// Builds a new crate with no feature and with each backend's, and classifies the photo on each.
