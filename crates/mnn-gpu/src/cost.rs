@@ -89,6 +89,16 @@ pub(crate) struct Estimate<T> {
     pub cost: Cost,
 }
 
+/// Estimates each option. Those of one family run the same kernel.
+pub(crate) fn estimate<T>(
+    families: impl IntoIterator<Item = Vec<T>>,
+    cost: impl Fn(&T) -> Cost,
+) -> Vec<Estimate<T>> {
+    let numbered = (families.into_iter().enumerate())
+        .flat_map(|(family, options)| options.into_iter().map(move |choice| (family, choice)));
+    numbered.map(|(family, choice)| Estimate { cost: cost(&choice), choice, family }).collect()
+}
+
 /// Builds the options that `tuning` should time, best guess first. The model is better at sizing
 /// one kernel's launch than at comparing kernels, so no family may crowd out the others.
 pub(crate) fn shortlist<T>(

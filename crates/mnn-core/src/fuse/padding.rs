@@ -48,11 +48,9 @@ pub(super) fn remove(editor: &mut Editor<'_>, index: usize) -> Option<()> {
 
 /// A model's last convolution often makes a mask or a picture, which is then only copied out.
 pub(super) fn halve(editor: &mut Editor<'_>, index: usize) -> Option<()> {
-    let node = editor.node(index)?;
-    let padded = node.outputs[0].clone();
+    let padded = editor.node(index).filter(|node| is_dense_conv(node))?.outputs[0].clone();
     let Image { batch, height, width, channels, pitch, .. } = padded.image()?;
-    let suits = is_dense_conv(node)
-        && channels <= Image::NARROW_PITCH
+    let suits = channels <= Image::NARROW_PITCH
         && pitch > Image::NARROW_PITCH
         && fills_its_storage(editor, &padded);
     let is_copy = |&reader: &usize| editor.node(reader).is_some_and(|it| matches!(it.op, Op::Copy));

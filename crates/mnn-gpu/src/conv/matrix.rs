@@ -7,7 +7,7 @@ use super::phase::{Phase, read_the_same_inputs};
 use super::problem::Problem;
 use super::shares::Sharing;
 use super::{staged, stem};
-use crate::cost::{Cost, Estimate, shortlist};
+use crate::cost::{Cost, estimate, shortlist};
 use crate::filter::FilterView;
 use crate::fragments::{Fragments, WARP, step_depth};
 use crate::launch::Grid;
@@ -21,29 +21,21 @@ pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
     }
     let specs = ConvMatrix::variants(problem.gpu.half()).into_iter();
     let specs = specs.filter(|spec| suits(problem, spec) && problem.can_store(spec.lanes));
-    let mut estimates = Vec::new();
-    for (family, spec) in specs.enumerate() {
+    let products = specs.map(|spec| {
         let splits: &[usize] = if spec.split { &[1, 2, 4, 8] } else { &[1] };
         let [_, columns] = shares(problem, &problem.phases[0], &spec);
-        for sharing in Sharing::options(spec.threads / WARP, splits, &[2, 1, 4, 16], columns) {
-            let cost = cost(problem, &spec, &sharing).times(problem.phases.len() / set(problem));
-            estimates.push(Estimate { choice: Launch::Product(spec, sharing), family, cost });
-        }
-    }
-    let first_family = estimates.last().map_or(0, |estimate| estimate.family + 1);
-    for (family, launches) in (first_family..).zip(stem::families(problem)) {
-        estimates.extend(launches.into_iter().map(|launch| Estimate {
-            choice: Launch::Stem(launch),
-            family,
-            cost: launch.cost(problem),
-        }));
-    }
-    let first_family = estimates.last().map_or(0, |estimate| estimate.family + 1);
-    estimates.extend((first_family..).zip(staged::specs(problem)).map(|(family, spec)| Estimate {
-        choice: Launch::Staged(spec),
-        family,
-        cost: staged::cost(problem, &spec).times(problem.phases.len()),
-    }));
+        let sharings = Sharing::options(spec.threads / WARP, splits, &[2, 1, 4, 16], columns);
+        sharings.into_iter().map(|sharing| Launch::Product(spec, sharing)).collect()
+    });
+    let stems = stem::families(problem).into_iter();
+    let stems = stems.map(|launches| launches.into_iter().map(Launch::Stem).collect());
+    let staged = staged::specs(problem).map(|spec| vec![Launch::Staged(spec)]);
+    let phases = problem.phases.len();
+    let estimates = estimate(products.chain(stems).chain(staged), |launch| match launch {
+        Launch::Product(spec, sharing) => cost(problem, spec, sharing).times(phases / set(problem)),
+        Launch::Staged(spec) => staged::cost(problem, spec).times(phases),
+        Launch::Stem(launch) => launch.cost(problem),
+    });
     shortlist(estimates, &problem.gpu, tuning, |launch| match launch {
         Launch::Product(spec, sharing) => build(problem, spec, sharing),
         Launch::Staged(spec) => staged::build(problem, spec),
@@ -57,12 +49,10 @@ fn suits(problem: &Problem, spec: &ConvMatrix) -> bool {
         return (spec.source, spec.gated) == (problem.source, problem.is_gated());
     }
     // A product cannot take several groups: the zeros between them would spread a NaN.
-    let outputs = problem.group_outputs();
     (spec.source, spec.gated) == (ConvSource::Window, problem.is_gated())
         && !conv.transposed
-        && problem.group_inputs().is_multiple_of(gpu.target.float.lanes())
-        && outputs.is_multiple_of(spec.lanes)
-        && outputs * gpu.target.float.size() >= FEWEST_GROUP_BYTES
+        && problem.has_whole_groups(spec.lanes)
+        && problem.group_outputs() * gpu.target.float.size() >= FEWEST_GROUP_BYTES
 }
 
 enum Launch {

@@ -104,6 +104,12 @@ impl Problem {
         self.conv.out_channels / self.conv.groups
     }
 
+    /// Whether no 16-byte load, and no store of `lanes` channels, would span two groups.
+    pub fn has_whole_groups(&self, lanes: usize) -> bool {
+        self.group_inputs().is_multiple_of(self.gpu.target.float.lanes())
+            && self.group_outputs().is_multiple_of(lanes)
+    }
+
     /// The filter rows of one tap.
     fn tap_rows(&self) -> usize {
         match self.source {

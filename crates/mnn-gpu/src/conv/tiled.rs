@@ -7,35 +7,26 @@ use super::phase::Phase;
 use super::problem::Problem;
 use super::shared;
 use super::shares::Sharing;
-use crate::cost::{Cost, Estimate, shortlist};
+use crate::cost::{Cost, estimate, shortlist};
 use crate::launch::Grid;
 
 pub(super) fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
     let Problem { conv, gpu, .. } = problem;
-    let groups_are_whole_vectors = |spec: &ConvTiled| {
-        spec.vectors == 1
-            && problem.group_inputs().is_multiple_of(gpu.target.float.lanes())
-            && problem.group_outputs().is_multiple_of(spec.lanes)
-    };
     let specs = ConvTiled::variants(gpu.half()).into_iter().filter(|spec| {
         (spec.source, spec.gated) == (problem.source, problem.is_gated())
-            && (conv.groups == 1 || groups_are_whole_vectors(spec))
+            && (conv.groups == 1 || (spec.vectors == 1 && problem.has_whole_groups(spec.lanes)))
     });
-    let mut estimates = Vec::new();
-    for (family, spec) in specs.enumerate() {
+    let registers = specs.map(|spec| {
         let splits: &[usize] = if spec.split { &[4, 8, 16, 32] } else { &[1] };
         let [_, columns] = shares(problem, &problem.phases[0], &spec);
-        for sharing in Sharing::options(spec.threads, splits, &[8, 16, 32], columns) {
-            let cost = cost(problem, &spec, &sharing);
-            estimates.push(Estimate { choice: Launch::Registers(spec, sharing), family, cost });
-        }
-    }
-    let first_family = estimates.last().map_or(0, |estimate| estimate.family + 1);
-    estimates.extend((first_family..).zip(shared::specs(problem)).map(|(family, spec)| Estimate {
-        choice: Launch::Shared(spec),
-        family,
-        cost: shared::cost(problem, &spec),
-    }));
+        let sharings = Sharing::options(spec.threads, splits, &[8, 16, 32], columns);
+        sharings.into_iter().map(|sharing| Launch::Registers(spec, sharing)).collect()
+    });
+    let shared = shared::specs(problem).map(|spec| vec![Launch::Shared(spec)]);
+    let estimates = estimate(registers.chain(shared), |launch| match launch {
+        Launch::Registers(spec, sharing) => cost(problem, spec, sharing),
+        Launch::Shared(spec) => shared::cost(problem, spec),
+    });
     shortlist(estimates, &problem.gpu, tuning, |launch| match launch {
         Launch::Registers(spec, sharing) => build(problem, spec, sharing),
         Launch::Shared(spec) => shared::build(problem, spec),

@@ -10,7 +10,7 @@ use mnn_core_api::{Candidate, Execution, Node, Tuning};
 use mnn_kernels::WindowMatrix;
 
 use crate::choices::choices;
-use crate::cost::{Estimate, shortlist};
+use crate::cost::{estimate, shortlist};
 use crate::launch::Gpu;
 pub(crate) use problem::Problem;
 use tiled::Tiling;
@@ -47,10 +47,7 @@ fn candidates(problem: &Problem, tuning: Tuning) -> Vec<Candidate> {
         Launch::Banded(spec) => banded::cost(problem, spec),
         Launch::Sweep(launch) => launch.cost(problem),
     };
-    let estimates = families.into_iter().enumerate().flat_map(|(family, launches)| {
-        launches.into_iter().map(move |choice| Estimate { cost: cost(&choice), choice, family })
-    });
-    shortlist(estimates.collect(), &problem.gpu, tuning, |launch| match launch {
+    shortlist(estimate(families, cost), &problem.gpu, tuning, |launch| match launch {
         Launch::Tiled(launch) => tiling.build(launch),
         Launch::Banded(spec) => banded::build(problem, spec),
         Launch::Sweep(launch) => launch.build(problem),
