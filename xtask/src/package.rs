@@ -32,7 +32,7 @@ struct Source {
 }
 
 pub fn verify(toolchain: &Toolchain) -> Result<()> {
-    for source in [packaged(toolchain)?, repository()?] {
+    for source in [packaged(toolchain)?, repository(toolchain)?] {
         let outside = tempfile::tempdir()?;
         use_library(toolchain, &source, outside.path())?;
         use_command(toolchain, &source, outside.path())?;
@@ -72,23 +72,23 @@ fn packaged(toolchain: &Toolchain) -> Result<Source> {
 }
 
 /// A repository whose one commit is the working tree, so that nothing need be committed first.
-fn repository() -> Result<Source> {
+fn repository(toolchain: &Toolchain) -> Result<Source> {
+    // `cargo install --git` takes an earlier revision's builds as fresh. Every crate depends on one
+    // of these two.
+    toolchain.cargo("clean").args(["--package=mnn-core-api", "--package=mnn-kernels"]).run()?;
     let folder = emptied(target().join("package/source.git"))?;
     let git = |arguments: &[&str]| {
         let mut git = Command::new("git");
         git.current_dir(workspace()).env("GIT_DIR", &folder).env("GIT_WORK_TREE", workspace());
         git.args(["-c", "user.name=xtask", "-c", "user.email=xtask@localhost"]);
-        git.args(arguments).read()
+        git.args(arguments).run()
     };
     git(&["init", "--quiet"])?;
     git(&["add", "--all"])?;
     git(&["commit", "--quiet", "--no-verify", "--no-gpg-sign", "--message=The working tree"])?;
     let url = format!("file://{}", folder.display());
-    // Unless the revision is named, `cargo install` takes an earlier run's crates as fresh.
-    let revision = git(&["rev-parse", "HEAD"])?.trim().to_owned();
-    let install = ["--git", &url, "--rev", &revision, "--locked", "mnn-cli"].map(String::from);
-    let dependency = format!("git = {url:?}");
-    Ok(Source { dependency, install: install.into(), options: Vec::new() })
+    let install = ["--git", &url, "--locked", "mnn-cli"].map(String::from).into();
+    Ok(Source { dependency: format!("git = {url:?}"), install, options: Vec::new() })
 }
 
 /// Builds a new crate with no feature and with each backend's, and classifies the photo on each.
