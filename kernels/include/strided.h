@@ -155,5 +155,6 @@ FUNCTION Lanes floats_of(Cells fetched) {
     } \
 }
 
+// A short strip fills its vector if the node owns it. Part of a memory sector would be read first.
 #define STORE_OUTPUT(storage, place, count, cells) \
-    STORE(storage, p.types.w, place.at.w, p.lane_strides.w, count, cells)
+    STORE(storage, p.types.w, place.at.w, p.lane_strides.w, max(count, p.least_stored), cells)

@@ -87,16 +87,19 @@ impl Spec for Claim {
 kernel_params! {
     /// See `resample.h`.
     pub struct ResampleParams {
-        vectors: Divisor,
-        dst_width: Divisor,
-        dst_height: Divisor,
+        views: Views,
+        /// The threads along the channels and along the columns, or with `columns_first` the reverse.
+        inner: Divisor,
+        outer: Divisor,
+        /// The threads along the rows.
+        row_steps: Divisor,
+        src_strides: [i32; 4],
+        dst_strides: [i32; 4],
         batch: i32,
-        src_width: i32,
-        src_height: i32,
-        src_offset: i32,
-        src_pitch: i32,
-        dst_offset: i32,
-        dst_pitch: i32,
+        rows: i32,
+        /// The channels, with any spare lanes that may be overwritten.
+        stored_channels: i32,
+        columns_first: i32,
     }
 }
 
@@ -105,20 +108,27 @@ kernel_constants! {
     pub struct Resample {
         lanes: usize,
         taps: usize,
+        down: bool,
     }
 }
 
 impl Spec for Resample {
     type Params = ResampleParams;
     const NAME: &'static str = "resample";
-    const SOURCES: &'static [&'static str] = &[LANES, include_str!("../portable/resample.h")];
+    const SOURCES: &'static [&'static str] =
+        &[LANES, STRIDED, include_str!("../portable/resample.h")];
+
+    fn enums() -> String {
+        strided::definitions()
+    }
 
     fn buffers(&self) -> &'static [Buffer] {
         &[Buffer::In("src"), Buffer::In("terms"), Buffer::Out("dst")]
     }
 
     fn variants(half: bool) -> Vec<Self> {
-        [1, 2, 4].map(|taps| Self { lanes: strip_lanes(half), taps }).into()
+        let lanes = strip_lanes(half);
+        [false, true].map(|down| [1, 2, 4].map(|taps| Self { lanes, taps, down })).concat()
     }
 }
 

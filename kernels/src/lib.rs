@@ -45,13 +45,14 @@ pub use indexed::{
     ResampleParams,
 };
 pub use map::{
-    Function, Map, MapArgument, MapForm, MapParams, MapStage, Transpose, TransposeParams,
+    Concat, ConcatParams, Function, Map, MapArgument, MapForm, MapParams, MapStage, Transpose,
+    TransposeParams,
 };
 pub use matmul::{MatMul, MatMulParams};
 pub use params::{Divisor, Params};
 pub use rows::{
-    CumSum, CumSumParams, Normalize, NormalizeParams, ROW_THREADS, Reduce, ReduceParams, TallyKind,
-    TopK, TopKParams,
+    CumSum, CumSumParams, Normalize, NormalizeParams, ROW_THREADS, Reduce, ReduceParams, ShortRows,
+    TallyKind, TopK, TopKParams,
 };
 pub use squeeze::{Squeeze, SqueezeParams};
 pub use strided::{ElementType, Space, Strips, Teams, Views, strip_lanes};
@@ -82,7 +83,9 @@ pub fn catalogue() -> Vec<Variant> {
         Variant::all::<Squeeze>,
         Variant::all::<Map>,
         Variant::all::<Transpose>,
+        Variant::all::<Concat>,
         Variant::all::<Reduce>,
+        Variant::all::<ShortRows>,
         Variant::all::<Normalize>,
         Variant::all::<CumSum>,
         Variant::all::<TopK>,

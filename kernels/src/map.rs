@@ -218,3 +218,47 @@ impl Spec for Transpose {
         vec![Self::new(half)]
     }
 }
+
+kernel_params! {
+    /// See `concat.h`.
+    pub struct ConcatParams {
+        views: Views,
+        strips: Strips,
+        /// Where each input ends in a row of the output. An absent one is empty.
+        ends: [i32; 4],
+        row_length: Divisor,
+        /// Along a row.
+        inner_strides: [i32; 4],
+        /// From one row to the next, if the strips' axis holds several.
+        outer_strides: [i32; 4],
+        /// Whether it does.
+        interleaves: i32,
+        points: Space,
+    }
+}
+
+kernel_constants! {
+    /// A concatenation in one pass.
+    pub struct Concat {
+        lanes: usize,
+    }
+}
+
+impl Spec for Concat {
+    type Params = ConcatParams;
+    const NAME: &'static str = "concat";
+    const SOURCES: &'static [&'static str] =
+        &[LANES, STRIDED, include_str!("../portable/concat.h")];
+
+    fn enums() -> String {
+        strided::definitions()
+    }
+
+    fn buffers(&self) -> &'static [Buffer] {
+        &[Buffer::In("a"), Buffer::In("b"), Buffer::In("c"), Buffer::Out("dst")]
+    }
+
+    fn variants(half: bool) -> Vec<Self> {
+        vec![Self { lanes: strip_lanes(half) }]
+    }
+}

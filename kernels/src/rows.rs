@@ -6,6 +6,8 @@ use crate::strided::{self, ORDER, STRIDED, TEAMS, strip_lanes};
 use crate::variant::{kernel_constants, kernel_enum};
 use crate::{Buffer, Divisor, Space, Spec, Strips, Teams, Views};
 
+const TALLY: &str = include_str!("../include/tally.h");
+
 /// The group size of these kernels, which every device allows.
 pub const ROW_THREADS: usize = 128;
 
@@ -22,7 +24,7 @@ kernel_enum! {
 }
 
 kernel_params! {
-    /// See `reduce.h`.
+    /// See `reduce.h` and `short_rows.h`.
     pub struct ReduceParams {
         views: Views,
         strips: Strips,
@@ -37,6 +39,8 @@ kernel_params! {
         flip: u32,
         /// Whether the result is the extreme's position.
         locates: i32,
+        /// The elements of a short row.
+        row_length: i32,
         /// The rows.
         kept: Space,
         /// The points of a row.
@@ -72,7 +76,7 @@ impl Spec for Reduce {
     type Params = ReduceParams;
     const NAME: &'static str = "reduce";
     const SOURCES: &'static [&'static str] =
-        &[LANES, STRIDED, TEAMS, ORDER, include_str!("../portable/reduce.h")];
+        &[LANES, STRIDED, TEAMS, ORDER, TALLY, include_str!("../portable/reduce.h")];
 
     fn enums() -> String {
         strided::definitions() + &TallyKind::definitions()
@@ -85,6 +89,47 @@ impl Spec for Reduce {
     fn variants(half: bool) -> Vec<Self> {
         use TallyKind::{Arithmetic, Exponentials, Extreme, Moments, Sum};
         [Sum, Arithmetic, Extreme, Exponentials, Moments].map(|kind| Self::new(half, kind)).into()
+    }
+}
+
+kernel_constants! {
+    /// A reduction or a softmax with a thread to each row.
+    pub struct ShortRows {
+        lanes: usize,
+        held: usize,
+        kind: TallyKind,
+    }
+}
+
+impl ShortRows {
+    /// The most elements of a row.
+    const LONGEST: usize = 32;
+
+    /// The variant for `kind`, if there is one.
+    pub fn new(half: bool, kind: TallyKind) -> Option<Self> {
+        Self::variants(half).into_iter().find(|variant| variant.kind == kind)
+    }
+}
+
+impl Spec for ShortRows {
+    type Params = ReduceParams;
+    const NAME: &'static str = "short_rows";
+    const SOURCES: &'static [&'static str] =
+        &[LANES, STRIDED, ORDER, TALLY, include_str!("../portable/short_rows.h")];
+
+    fn enums() -> String {
+        Reduce::enums()
+    }
+
+    fn buffers(&self) -> &'static [Buffer] {
+        &[Buffer::In("src"), Buffer::Out("dst")]
+    }
+
+    fn variants(half: bool) -> Vec<Self> {
+        let lanes = strip_lanes(half);
+        [TallyKind::Sum, TallyKind::Extreme, TallyKind::Exponentials]
+            .map(|kind| Self { lanes, held: Self::LONGEST / lanes, kind })
+            .into()
     }
 }
 

@@ -115,6 +115,8 @@ kernel_params! {
         long_strips: i32,
         long_length: i32,
         short_length: i32,
+        /// A whole strip if the output's spare lanes may be overwritten, and otherwise 0.
+        least_stored: i32,
     }
 }
 
@@ -136,21 +138,21 @@ kernel_params! {
         rounds: i32,
         /// Whether a strip crosses rows rather than lying in one.
         across: i32,
-        unused: i32,
     }
 }
 
 /// Lets a block be part of another, where kernels see its fields under their own names. Each
-/// starts with a vector and fills a whole number of them.
+/// starts with a vector, and is padded to a whole number of them.
 macro_rules! inline_fields {
     ($($block:ty),*) => {$(
-        const _: () = assert!(size_of::<$block>().is_multiple_of(16));
-
         impl Field for $block {
             const ALIGNMENT: usize = 16;
 
-            fn declare(_: &str) -> String {
-                Self::declaration().trim().trim_end_matches(';').to_owned()
+            fn declare(name: &str) -> String {
+                let words = size_of::<Self>() / 4;
+                let padding = (words..words.next_multiple_of(4)).map(|word| format!("int {name}_word{word};"));
+                let fields: String = [Self::declaration()].into_iter().chain(padding).collect();
+                fields.trim().trim_end_matches(';').to_owned()
             }
 
             fn write(&self, bytes: &mut Vec<u8>) {

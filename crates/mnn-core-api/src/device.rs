@@ -71,7 +71,7 @@ pub struct Limits {
     /// Whether depthwise and pooling nodes of few channels may be offered
     /// [`Operand::pixels`](crate::Operand::pixels) in place of images, whose padding would multiply
     /// their traffic. Other convolutions may then be offered an
-    /// [`Operand::narrow_image`](crate::Operand::narrow_image) as their output.
+    /// [`Operand::narrow_image`](crate::Operand::narrow_image) as their output, and a resize any views.
     pub unaligned_pixels: bool,
 }
 

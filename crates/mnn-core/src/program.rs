@@ -27,6 +27,8 @@ pub(crate) struct Storage {
     pub dtype: DataType,
     /// A multiple of `VECTOR_BYTES`, and never 0.
     pub bytes: usize,
+    /// The elements of each pixel, if it is all pixels that are padded to whole vectors.
+    pub channels: Option<usize>,
     /// The contents, if they are known when planning. They may be shorter than `bytes`.
     pub constant: Option<Constant>,
 }

@@ -38,6 +38,24 @@ fn footprint(view: &Operand) -> Operand {
     footprint
 }
 
+/// `view` with its runs of neighbours lengthened to whole vectors, if they all start one and none
+/// ends one.
+pub(crate) fn rounded_to_vectors(view: &Operand) -> Option<Operand> {
+    let mut axes: SmallVec<[_; 6]> = moving_axes(view).collect();
+    axes.sort_by_key(|&(_, stride)| stride.abs());
+    let mut run = 1;
+    axes.retain(|&mut (dim, stride)| {
+        let continues = stride == run as isize;
+        run *= if continues { dim } else { 1 };
+        !continues
+    });
+    let aligned = |position: usize| position.is_multiple_of(view.dtype.lanes());
+    let starts = aligned(view.offset) && axes.iter().all(|axis| aligned(axis.1.unsigned_abs()));
+    let rounded = (run.next_multiple_of(view.dtype.lanes()), 1);
+    let (dims, strides) = axes.into_iter().rev().chain([rounded]).unzip();
+    (starts && !aligned(run)).then_some(Operand { dims, strides, ..*view })
+}
+
 /// Whether the writers of two views of one storage are sure to leave each other's elements alone.
 pub(crate) fn apart(a: &Operand, b: &Operand) -> bool {
     let (a, b) = (footprint(a), footprint(b));
@@ -201,6 +219,16 @@ mod tests {
             prop_assert!(!same_elements(&a, &b) || set(&a) == set(&b));
             prop_assert!(!apart(&a, &b) || set(&footprint(&a)).is_disjoint(&set(&footprint(&b))));
         }
+
+        #[test]
+        fn a_rounded_view_is_the_vectors_that_it_touches(view in view(), order in order()) {
+            let vector = |at: isize| at / 4 * 4..at / 4 * 4 + 4;
+            let touched: HashSet<_> = positions(&view).into_iter().flat_map(vector).collect();
+            if let Some(rounded) = rounded_to_vectors(&permuted(&view, &order)) {
+                prop_assert!(touched.len() > view.len());
+                prop_assert_eq!(positions(&rounded).into_iter().collect::<HashSet<_>>(), touched);
+            }
+        }
     }
 
     #[test]
@@ -208,6 +236,14 @@ mod tests {
         let image = Operand::padded(StorageId(0), DataType::F32, &[1, 2, 2, 12]);
         assert!(apart(&slice(&image, 3, 0..4), &slice(&image, 3, 4..11)));
         assert!(!apart(&slice(&image, 3, 0..3), &slice(&image, 3, 3..12)));
+    }
+
+    #[test]
+    fn only_a_view_that_starts_its_vectors_is_rounded() {
+        let image = Operand::padded(StorageId(0), DataType::F32, &[1, 2, 2, 12]);
+        let rounded = rounded_to_vectors(&slice(&image, 3, 4..6)).unwrap();
+        assert!(same_elements(&rounded, &slice(&image, 3, 4..8)));
+        assert!(rounded_to_vectors(&slice(&image, 3, 5..7)).is_none());
     }
 
     #[test]

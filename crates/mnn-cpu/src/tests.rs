@@ -22,7 +22,7 @@ fn dense(dims: &[usize]) -> Operand {
 
 fn node(op: Op, inputs: &[&[usize]], outputs: &[&[usize]]) -> Node {
     let operands = |all: &[&[usize]]| all.iter().copied().map(dense).collect();
-    Node { name: "test".into(), op, inputs: operands(inputs), outputs: operands(outputs) }
+    Node::new("test", op, operands(inputs), operands(outputs))
 }
 
 fn run(node: &Node, inputs: &[Vec<f32>]) -> Result<Vec<Vec<f32>>> {

@@ -17,7 +17,6 @@ mod filter;
 mod fragments;
 mod global_pool;
 mod launch;
-mod resample;
 mod squeeze;
 mod strided;
 mod window;
@@ -42,6 +41,7 @@ const CREATORS: &[(OpKind, Create)] = &[
     (OpKind::Bottleneck, bottleneck::create),
     (OpKind::Squeeze, squeeze::create),
     (OpKind::Copy, strided::map::create),
+    (OpKind::Concat, strided::concat::create),
     (OpKind::Elementwise, strided::map::create),
     (OpKind::Reduce, strided::reduce::create),
     (OpKind::Softmax, strided::normalize::create),
@@ -52,7 +52,7 @@ const CREATORS: &[(OpKind, Create)] = &[
     (OpKind::Scatter, strided::indexed::create),
     (OpKind::MatMul, strided::matmul::create),
     (OpKind::GridSample, strided::grid_sample::create),
-    (OpKind::Resample, resample::create),
+    (OpKind::Resample, strided::resample::create),
 ];
 
 /// Registers a creator for every GPU op, running the kernels of `library`.

@@ -48,7 +48,7 @@ fn parts(node: &Node, block: &op::Squeeze, gpu: &Gpu) -> Option<Candidate> {
     let results: Vec<_> = results.chain([output.clone()]).collect();
     let part = |((op, create), result): ((Op, Create), _)| {
         let inputs = vec![std::mem::replace(&mut input, Clone::clone(&result))];
-        (Node { name: node.name.clone(), op, inputs, outputs: vec![result] }, create)
+        (Node::new(node.name.clone(), op, inputs, vec![result]), create)
     };
     let nodes: Vec<_> = [pool].into_iter().chain(layers).zip(results).map(part).collect();
     wiring.in_turn(nodes.iter().map(|(node, create)| (node, *create)), gpu)

@@ -8,7 +8,7 @@ use crate::nodes::ACTIVATIONS;
 
 pub type Block = fn(&mut Net, &Map) -> Map;
 
-pub const BLOCKS: [(&str, Block); 11] = [
+pub const BLOCKS: [(&str, Block); 14] = [
     ("inverted-residual", |net, x| inverted_residual(net, x, false)),
     ("squeeze-and-excite", |net, x| inverted_residual(net, x, true)),
     ("separable", separable),
@@ -17,7 +17,10 @@ pub const BLOCKS: [(&str, Block); 11] = [
     ("large-kernel", large_kernel),
     ("inception", inception),
     ("split", split),
+    ("shuffle", shuffle),
     ("hourglass", hourglass),
+    ("mask", mask),
+    ("picture", picture),
     ("stem", stem),
     ("classifier", classifier),
 ];
@@ -148,6 +151,60 @@ fn split(net: &mut Net, x: &Map) -> Map {
     let mixed = pointwise(net, &changed, half);
     let filtered = depthwise(net, &mixed, 1);
     net.concat(&kept, &filtered)
+}
+
+fn shuffle(net: &mut Net, x: &Map) -> Map {
+    let half = net.pick(&[3, 8, 13, 29]);
+    let (left, right) = (pointwise(net, x, half), pointwise(net, x, half));
+    let joined = net.concat(&left, &right);
+    let shuffled = net.shuffle(&joined);
+    split(net, &shuffled)
+}
+
+/// A head that makes a few classes per pixel, as an output of its own.
+fn mask(net: &mut Net, x: &Map) -> Map {
+    let classes = net.pick(&[1, 2, 2, 3, 4, 6, 21]);
+    let logits = match net.rng.u8(..3) {
+        0 => net.upsample(x, Some(classes), 2),
+        kind => {
+            let coarse = net.pointwise(x, classes);
+            net.resize(&coarse, kind == 1)
+        }
+    };
+    let mask = match net.rng.u8(..3) {
+        0 => logits,
+        1 => net.softmax(&logits),
+        _ => activation(net, &logits),
+    };
+    net.output(&mask);
+    x.clone()
+}
+
+/// Ops in any order on so few channels that the planner moves them out of padded images.
+fn picture(net: &mut Net, x: &Map) -> Map {
+    let dims = [net.rng.usize(1..3), net.rng.usize(1..12), net.rng.usize(1..12), net.pick(&[1, 3])];
+    let values = net.random(&dims, 2.0);
+    let mut picture = net.input(values);
+    for _ in 0..6 {
+        let (few, linear) = (net.rng.usize(1..5), net.rng.bool());
+        picture = match net.rng.u8(..8) {
+            0 => net.resize(&picture, linear),
+            1 => net.softmax(&picture),
+            2 => net.conv(&picture, few, 3, 1),
+            3 => net.pool(&picture, PoolKind::Max, 3, 2),
+            4 => depthwise(net, &picture, 1),
+            5 => {
+                net.channel_slice(&picture, picture.channels() / 2, picture.channels().div_ceil(2))
+            }
+            6 => net.upsample(&picture, Some(few), 2),
+            _ => {
+                let other = activation(net, &picture);
+                net.concat(&picture, &other)
+            }
+        };
+    }
+    net.output(&picture);
+    x.clone()
 }
 
 fn hourglass(net: &mut Net, x: &Map) -> Map {

@@ -2,8 +2,12 @@
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use mnn_core::graph::{Convolution, Operator, PadMode, Padding, Pooling};
-use mnn_core::op::{Activation, BinaryOp, Conv, Epilogue, Filter, Pool, PoolKind, Window};
+use mnn_core::graph::{
+    Convolution, Coordinates, Interp, InterpFilter, InterpSize, Operator, PadMode, Padding, Pooling,
+};
+use mnn_core::op::{
+    Activation, BinaryOp, Conv, Epilogue, Filter, Pool, PoolKind, Resample, Taps, Window,
+};
 use mnn_core::{GraphBuilder, Model, Tensor, Value};
 
 use crate::array::Array;
@@ -167,13 +171,44 @@ impl Net {
     }
 
     pub fn concat(&mut self, a: &Map, b: &Map) -> Map {
-        let values = Array::from_fn(&a.strided(1, a.channels() + b.channels()), |i| {
-            match i[3].checked_sub(a.channels()) {
-                Some(channel) => b.values.at(&[i[0], i[1], i[2], channel]),
-                None => a.values.at(i),
-            }
-        });
+        let values = reference::concat(&[&a.values, &b.values]);
         Map { value: self.builder.concat(1, &[a.value, b.value]), values }
+    }
+
+    /// Deals the two halves of the channels out in turn.
+    pub fn shuffle(&mut self, x: &Map) -> Map {
+        let [batch, height, width, channels] = x.strided(1, x.channels());
+        let source = |channel: usize| channel % 2 * channels / 2 + channel / 2;
+        let values =
+            Array::from_fn(&x.values.dims, |i| x.values.at(&[i[0], i[1], i[2], source(i[3])]));
+        let reshape = |dims: &[usize]| Operator::Reshape {
+            dims: dims.iter().map(|&dim| dim as i32).collect(),
+            channels_last: false,
+        };
+        let halves = self.value(reshape(&[batch, 2, channels / 2, height, width]), &[x.value]);
+        let pairs = self.value(Operator::Permute(vec![0, 2, 1, 3, 4]), &[halves]);
+        self.node(reshape(&[batch, channels, height, width]), &[pairs], values)
+    }
+
+    /// Over the channels.
+    pub fn softmax(&mut self, x: &Map) -> Map {
+        self.node(Operator::Softmax(1), &[x.value], reference::softmax(&x.values))
+    }
+
+    /// Doubles the height and the width, with the nearest pixel or linearly.
+    pub fn resize(&mut self, x: &Map, linear: bool) -> Map {
+        let dims = &x.values.dims;
+        let [rows, columns] = [dims[1], dims[2]].map(|len| {
+            let neighbours = |at: usize| [at / 2, (at / 2 + at % 2 * linear as usize).min(len - 1)];
+            let positions = (0..2 * len).flat_map(neighbours).map(|at| at as u32).collect();
+            Taps { count: 2, positions, weights: vec![0.5; 4 * len] }
+        });
+        let dims = [dims[0], 2 * dims[1], 2 * dims[2], dims[3]];
+        let values = reference::resample(&Resample { rows, columns }, &x.values, &dims);
+        let filter = if linear { InterpFilter::Linear } else { InterpFilter::Nearest(0.0) };
+        let size = InterpSize::Fixed([1, dims[1], dims[2]]);
+        let interp = Interp { size, coordinates: Coordinates::Asymmetric, filter };
+        self.node(Operator::Interp(interp), &[x.value], values)
     }
 
     pub fn channel_slice(&mut self, x: &Map, first: usize, len: usize) -> Map {
@@ -190,8 +225,11 @@ impl Net {
     }
 
     fn node(&mut self, op: Operator, inputs: &[Value], values: Array) -> Map {
-        let name = format!("node{}", self.rng.u64(..));
-        Map { value: self.builder.node(&name, op, inputs), values }
+        Map { value: self.value(op, inputs), values }
+    }
+
+    fn value(&mut self, op: Operator, inputs: &[Value]) -> Value {
+        self.builder.node(&format!("node{}", self.rng.u64(..)), op, inputs)
     }
 
     /// Takes the operands in either order.

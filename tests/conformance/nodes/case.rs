@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use mnn_core::DataType;
-use mnn_core::backend::{Image, Operand, StorageId, Target};
+use mnn_core::backend::{Image, Operand, StorageId, Target, VECTOR_BYTES};
 use mnn_core::op::{Node, Op};
 
 use super::geometry::CHANNELS;
@@ -237,19 +237,14 @@ impl Case {
             tensor.operand.storage = StorageId(storage);
         }
         let operands = |tensors: &[Placed]| tensors.iter().map(|t| t.operand.clone()).collect();
-        let node = Node {
-            name: "case".into(),
-            op,
-            inputs: operands(&inputs),
-            outputs: operands(&outputs),
-        };
+        let node = Node::new("case", op, operands(&inputs), operands(&outputs));
         Self { node, inputs, outputs }
     }
 
     /// Whether the node is a fusion or has an unusual layout, which a creator is free to decline.
     pub fn is_optional(&self) -> bool {
         match &self.node.op {
-            Op::Bottleneck(_) | Op::Squeeze(_) => true,
+            Op::Bottleneck(_) | Op::Squeeze(_) | Op::Concat => true,
             Op::Conv(conv) if conv.gated || conv.epilogue.residual => true,
             _ => {
                 self.takes_images()
@@ -270,11 +265,8 @@ impl Case {
     }
 
     fn takes_images(&self) -> bool {
-        use Op::{Bottleneck, Conv, GlobalPool, Pool, Resample, Squeeze};
-        matches!(
-            self.node.op,
-            Conv(_) | Bottleneck(_) | Squeeze(_) | Pool(_) | GlobalPool(_) | Resample(_)
-        )
+        use Op::{Bottleneck, Conv, GlobalPool, Pool, Squeeze};
+        matches!(self.node.op, Conv(_) | Bottleneck(_) | Squeeze(_) | Pool(_) | GlobalPool(_))
     }
 
     /// Runs the reference.
@@ -284,11 +276,14 @@ impl Case {
         let dtypes: Vec<DataType> = self.node.inputs.iter().map(|input| input.dtype).collect();
         let before = self.outputs[0].values.clone().unwrap_or_else(|| self.outputs[0].elements());
         let results = reference::evaluate(&self.node.op, &inputs, &dtypes, &before);
-        self.outputs
-            .iter()
-            .zip(results)
+        let mut expected: Vec<_> = (self.outputs.iter().zip(results))
             .map(|(output, values)| Expected::new(output, &values, self.takes_images()))
-            .collect()
+            .collect();
+        if self.node.owns_vectors {
+            let vectors = expected[0].writable.chunks_mut(VECTOR_BYTES);
+            vectors.filter(|vector| vector.contains(&true)).for_each(|vector| vector.fill(true));
+        }
+        expected
     }
 }
 
@@ -327,7 +322,7 @@ impl Expected {
         if takes_images && *dtype != DataType::I32 && output.operand.image().is_some() {
             owned[3] = owned[3].next_multiple_of(dtype.lanes());
         }
-        if output.layout == Layout::Narrow {
+        if takes_images && output.layout == Layout::Narrow {
             owned[3] = Image::NARROW_PITCH;
         }
         let mut writable = vec![false; output.operand.storage_bytes()];

@@ -51,7 +51,7 @@ const IMAGE_GROUPS: [(&str, Generate); 11] = [
     ("pool/global", pooling::global),
 ];
 
-const BUFFER_GROUPS: [(&str, Generate); 37] = [
+const BUFFER_GROUPS: [(&str, Generate); 39] = [
     ("depthwise/unaligned", convolution::depthwise_unaligned),
     ("depthwise/multipliers", convolution::depthwise_multipliers),
     ("depthwise/batches", convolution::depthwise_batches),
@@ -82,6 +82,8 @@ const BUFFER_GROUPS: [(&str, Generate); 37] = [
     ("glue/resamples", sampling::resamples),
     ("glue/grid-samples", sampling::grid_samples),
     ("glue/views/copies", views::copies),
+    ("glue/views/concatenations", views::concatenations),
+    ("glue/views/short-rows", views::short_rows),
     ("glue/views/affine-chains", views::affine_chains),
     ("glue/views/reductions", views::reductions),
     ("glue/views/normalizations", views::normalizations),
@@ -89,6 +91,19 @@ const BUFFER_GROUPS: [(&str, Generate); 37] = [
     ("glue/views/indexing", views::indexing),
     ("glue/functions/unary", functions::unary),
     ("glue/functions/binary", functions::binary),
+];
+
+/// The groups that run again, with nodes that own the vectors which their outputs touch.
+const OWNING_GROUPS: [(&str, Generate); 9] = [
+    ("copies", elementwise::copies),
+    ("chains", elementwise::chains),
+    ("resamples", sampling::resamples),
+    ("grid-samples", sampling::grid_samples),
+    ("views/copies", views::copies),
+    ("views/concatenations", views::concatenations),
+    ("views/short-rows", views::short_rows),
+    ("views/affine-chains", views::affine_chains),
+    ("views/normalizations", views::normalizations),
 ];
 
 /// Cases that make one trial.
@@ -114,7 +129,22 @@ impl Group {
         for (name, generate) in IMAGE_GROUPS.into_iter().chain(others) {
             groups.push(Self { name: name.into(), generate: Box::new(generate) });
         }
+        if setting.target().limits.unaligned_pixels && !setting.images {
+            let generate = Box::new(sampling::resampled_views);
+            groups.push(Self { name: "glue/views/resamples".into(), generate });
+            groups.push(Self::owning("views/resamples", sampling::resampled_views));
+            groups.extend(OWNING_GROUPS.map(|(name, generate)| Self::owning(name, generate)));
+        }
         groups
+    }
+
+    fn owning(name: &str, generate: Generate) -> Self {
+        let generate = Box::new(move |g: &mut _| {
+            let mut cases = generate(g);
+            cases.iter_mut().for_each(|case| case.node.owns_vectors = true);
+            cases
+        });
+        Self { name: format!("glue/owning/{name}"), generate }
     }
 
     fn cases(&self, setting: &Setting) -> Vec<Case> {

@@ -1,5 +1,5 @@
 //! Cases of the strided ops in the layouts that their fast paths look for, and at the sizes where
-//! they take several passes. No output here owns a byte beyond its elements.
+//! they take several passes.
 
 use mnn_core::DataType;
 use mnn_core::op::{
@@ -47,6 +47,54 @@ pub fn copies(g: &mut Generator) -> Vec<Case> {
     cases
 }
 
+/// Parts that end anywhere in a vector, side by side in pixels or interleaved as by a shuffle.
+pub fn concatenations(g: &mut Generator) -> Vec<Case> {
+    let widths: [&[usize]; 8] =
+        [&[1, 1], &[3, 1], &[1, 1, 1], &[5, 12], &[21, 3], &[58, 58], &[3, 2, 19], &[8, 7, 9]];
+    let mut cases = Vec::new();
+    for widths in widths.repeat(8) {
+        let (rows, whole) = (g.pick(&[1, 7, 58]), widths.iter().sum());
+        let part = |&width: &usize| {
+            let (dims, dtype) = ([5, rows, width], any_float(g));
+            let order = g.pick(&[[0, 1, 2], [0, 1, 2], [0, 2, 1]]);
+            let own = g.pick(&[dims, dims, dims, [5, 1, 1]]);
+            slice(g, &own, dtype, &order).holding(g.values(&own, [-9.0, 9.0])).broadcast(&dims)
+        };
+        let (inputs, dtype) = (widths.iter().map(part).collect(), any_float(g));
+        let output = match g.rng.u8(..3) {
+            0 => slice(g, &[5, rows, whole], dtype, &[0, 1, 2]),
+            1 => slice(g, &[5, rows * whole], dtype, &[0, 1]).split_last(whole),
+            _ => g.output(&[5, rows, whole], dtype, Layout::Dense),
+        };
+        cases.push(g.case(Op::Concat, inputs, vec![output]));
+    }
+    cases
+}
+
+/// Rows of up to a few vectors, such as the classes of a pixel, with results as pixels or planes.
+pub fn short_rows(g: &mut Generator) -> Vec<Case> {
+    use Reduction::*;
+    let mut cases = Vec::new();
+    for (classes, special) in [1, 2, 3, 8, 13, 16, 21, 32, 33].into_iter().zip([0, 1].repeat(5)) {
+        g.special = special == 1;
+        let dims = [2, 9, 15, classes];
+        let input = |g: &mut Generator| {
+            let values = g.coarse(&dims, [-4.0, 4.0], 0.25);
+            vec![g.input(values, g.float, Layout::Image)]
+        };
+        for (dtype, layout) in [(g.float, Layout::Image), (DataType::F32, Layout::Planar)] {
+            let (inputs, output) = (input(g), g.output(&dims, dtype, layout));
+            cases.push(g.case(Op::Softmax, inputs, vec![output]));
+        }
+        for reduction in [Sum, Mean, Max, Min, ArgMax, ArgMin] {
+            let dtype = if matches!(reduction, ArgMax | ArgMin) { DataType::I32 } else { g.float };
+            let (inputs, output) = (input(g), g.output(&dims[..3], dtype, Layout::Dense));
+            cases.push(g.case(Op::Reduce(Reduce { reduction, axes: 1 }), inputs, vec![output]));
+        }
+    }
+    cases
+}
+
 /// Every arrangement of a product and a sum, with constants per channel and gates per pixel.
 pub fn affine_chains(g: &mut Generator) -> Vec<Case> {
     use {Argument::Input, BinaryOp::*, Stage::*};
@@ -63,7 +111,7 @@ pub fn affine_chains(g: &mut Generator) -> Vec<Case> {
     ];
     let mut cases = Vec::new();
     for stages in chains.repeat(5) {
-        let dims = [2, g.pick(&[3, 12, 32, 45]), 5, 7];
+        let dims = [2, g.pick(&[1, 3, 12, 32, 45]), 5, 7];
         let (per_channel, per_pixel) = ([1, dims[1], 1, 1], [2, 1, 5, 7]);
         let inputs = [dims, g.pick(&[dims, per_channel, per_pixel]), per_channel].map(|own| {
             let (dtype, order) = (any_float(g), g.pick(&[NHWC, NHWC, NCHW]));

@@ -7,8 +7,9 @@ mod windows;
 use mnn_core::DataType;
 use mnn_core::op::{Op, PoolKind};
 
+pub use self::rows::{concat, softmax};
 pub use self::scalar::activate;
-pub use self::windows::{convolve, global_pool, pool};
+pub use self::windows::{convolve, global_pool, pool, resample};
 use crate::array::Array;
 
 /// The outputs of `op`. The first has the dims of `before`, which is what a scatter starts from.
@@ -26,16 +27,17 @@ pub fn evaluate(op: &Op, inputs: &[&Array], dtypes: &[DataType], before: &Array)
         Op::Pool(window) => return pool(window, input, dims).into(),
         Op::GlobalPool(kind) => global_pool(*kind, input),
         Op::Copy => input.clone(),
+        Op::Concat => concat(inputs),
         Op::Elementwise(chain) => scalar::chain(chain, inputs, dtypes),
         Op::Reduce(reduce) => rows::reduce(*reduce, input, ints),
-        Op::Softmax => rows::softmax(input),
+        Op::Softmax => softmax(input),
         Op::Normalize(normalize) => rows::normalize(*normalize, inputs),
         Op::TopK(top_k) => return rows::top_k(*top_k, input, dims).into(),
         Op::CumSum(cumsum) => rows::cumsum(*cumsum, input),
         Op::Gather => rows::gather(input, inputs[1]),
         Op::Scatter => rows::scatter(input, inputs[1], before),
         Op::MatMul => rows::matmul(input, inputs[1], dims),
-        Op::Resample(resample) => windows::resample(resample, input, dims),
+        Op::Resample(taps) => resample(taps, input, dims),
         Op::GridSample(sample) => windows::grid_sample(*sample, input, inputs[1], dims),
         other => unimplemented!("no case uses {other:?}"),
     }]

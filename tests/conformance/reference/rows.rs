@@ -40,6 +40,15 @@ pub fn reduce(Reduce { reduction, axes }: Reduce, input: &Array, ints: bool) -> 
     })
 }
 
+pub fn concat(parts: &[&Array]) -> Array {
+    let (mut dims, last) = (parts[0].dims.clone(), parts[0].dims.len() - 1);
+    dims[last] = parts.iter().map(|part| part.dims[last]).sum();
+    let row = |row: usize| {
+        parts.iter().flat_map(move |part| &part.values[row * part.dims[last]..][..part.dims[last]])
+    };
+    Array { values: (0..dims[..last].iter().product()).flat_map(row).copied().collect(), dims }
+}
+
 pub fn softmax(input: &Array) -> Array {
     map_rows(input, 1, &input.dims, |row| {
         let max = row.iter().copied().fold(f64::NEG_INFINITY, maximum);

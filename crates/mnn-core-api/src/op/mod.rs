@@ -41,6 +41,9 @@ pub struct Node {
     pub inputs: Vec<Operand>,
     /// What it writes.
     pub outputs: Vec<Operand>,
+    /// Whether nothing else lies in the [vectors](crate::VECTOR_BYTES) that the first output
+    /// touches, so that the node may overwrite the rest of them.
+    pub owns_vectors: bool,
 }
 
 /// What a node computes.
@@ -60,6 +63,9 @@ pub enum Op {
     /// Copies the input to an output of the same dims, converting the element type. Floats become
     /// integers by truncation.
     Copy,
+    /// Puts two or three float inputs end to end along the last axis. Where a backend lacks it, each
+    /// input is an [`Op::Copy`].
+    Concat,
     /// Applies a chain of scalar functions. All operands have the same dims.
     Elementwise(Chain),
     /// Reduces the last axes.
@@ -110,6 +116,7 @@ pub enum OpKind {
     Pool,
     GlobalPool,
     Copy,
+    Concat,
     Elementwise,
     Reduce,
     Softmax,
@@ -127,6 +134,16 @@ pub enum OpKind {
 }
 
 impl Node {
+    /// A node that owns no more than its op says.
+    pub fn new(
+        name: impl Into<Arc<str>>,
+        op: Op,
+        inputs: Vec<Operand>,
+        outputs: Vec<Operand>,
+    ) -> Self {
+        Self { name: name.into(), op, inputs, outputs, owns_vectors: false }
+    }
+
     /// The key under which the node's creators are registered.
     pub fn kind(&self) -> OpKind {
         match &self.op {
@@ -141,6 +158,7 @@ impl Node {
             Op::Pool(_) => OpKind::Pool,
             Op::GlobalPool(_) => OpKind::GlobalPool,
             Op::Copy => OpKind::Copy,
+            Op::Concat => OpKind::Concat,
             Op::Elementwise(_) => OpKind::Elementwise,
             Op::Reduce(_) => OpKind::Reduce,
             Op::Softmax => OpKind::Softmax,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mnn_core_api::{Node, Op, Operand, StorageId, Target};
 
-use super::{CanRun, Judge, multiplier, padding, stem};
+use super::{CanRun, Judge, multiplier, padding, source};
 use crate::program::{Program, Storage};
 
 /// The most nodes that become one. It bounds fused names and the nesting of folded weights.
@@ -156,12 +156,20 @@ impl<'a> Editor<'a> {
         Some(())
     }
 
-    /// Cuts a storage down to `view`, which must hold all of it that is in use.
-    pub fn shrink(&mut self, view: &Operand) {
-        self.program.storages[view.storage.0].bytes = view.storage_bytes();
+    /// Gives a storage the size and type of `view`, which must hold all of it that is in use.
+    pub fn fit_storage(&mut self, view: &Operand) {
+        let (dtype, bytes) = (view.dtype, view.storage_bytes());
+        self.program.storages[view.storage.0] =
+            Storage { dtype, bytes, channels: None, constant: None };
     }
 
-    fn put(&mut self, index: usize, node: Node) {
+    /// See [`Limits::unaligned_pixels`](mnn_core_api::Limits::unaligned_pixels).
+    pub fn takes_unaligned_pixels(&self) -> bool {
+        self.target.limits.unaligned_pixels && !self.target.prefer_images
+    }
+
+    /// Unlike [`Editor::replace`], this does not ask the device.
+    pub fn put(&mut self, index: usize, node: Node) {
         self.remove(index);
         for input in &node.inputs {
             self.users[input.storage.0].readers.insert(index);
@@ -181,7 +189,7 @@ impl<'a> Editor<'a> {
 
     /// Creators may rely on the layouts that an op promises them.
     fn keeps_contract(&self, node: &Node) -> bool {
-        let unaligned = self.target.limits.unaligned_pixels && !self.target.prefer_images;
+        let unaligned = self.takes_unaligned_pixels();
         let is_image = |view: &Operand| {
             view.dtype == self.target.float
                 && (view.image().is_some() || (unaligned && padding::is_optional(node, view)))
@@ -191,10 +199,11 @@ impl<'a> Editor<'a> {
                 let extras = [conv.inputs().gate, conv.inputs().residual];
                 let repeats = conv.is_depthwise() && multiplier::repeats_image(&node.inputs[0]);
                 let narrow = unaligned && padding::may_be_narrow(node, &node.outputs[0]);
-                (is_image(&node.inputs[0]) || stem::is_stem(conv) || repeats)
+                (is_image(&node.inputs[0]) || source::is_stem(conv) || repeats)
                     && extras.into_iter().flatten().all(|input| is_image(&node.inputs[input]))
                     && (is_image(&node.outputs[0]) || narrow)
             }
+            Op::Resample(_) if unaligned => true,
             Op::Pool(_) | Op::GlobalPool(_) | Op::Resample(_) => {
                 is_image(&node.inputs[0]) && is_image(&node.outputs[0])
             }

@@ -8,6 +8,7 @@ mod after_concat;
 mod after_conv;
 mod bottleneck;
 mod chains;
+mod concat;
 mod copies;
 mod dead_code;
 mod editor;
@@ -18,8 +19,9 @@ mod multiplier;
 mod padding;
 mod pipe;
 mod scale_shift;
+mod source;
+mod spare_lanes;
 mod squeeze;
-mod stem;
 
 use editor::Editor;
 use mnn_core_api::{Node, Target};
@@ -49,11 +51,12 @@ const SWEEPS: &[Sweep] = &[
     Sweep::Backward(dead_code::remove),
     Sweep::Forward(&[scale_shift::fold, epilogue::absorb, after_concat::distribute, gate::absorb]),
     Sweep::Forward(&[multiplier::read_source]),
-    Sweep::Forward(&[chains::merge, stem::read_source]),
+    Sweep::Forward(&[chains::merge, source::read_in_place]),
     // Backward, so that the parts of nested concatenations move only once.
     Sweep::Backward(copies::write_in_place),
     // Last, so that the nodes that are timed are those that will run.
     Sweep::Forward(&[padding::remove]),
+    Sweep::Forward(&[source::read_in_place, concat::join]),
     Sweep::Forward(&[bottleneck::expand, bottleneck::project]),
     Sweep::Forward(&[squeeze::pair]),
     Sweep::Forward(&[squeeze::pool]),
@@ -72,7 +75,8 @@ pub(crate) fn simplify(
     let count = program.nodes.len();
     let mut editor = Editor::new(program, target, can_run, judge);
     let sweeps = if fusion { SWEEPS } else { &[] };
-    for sweep in [&Sweep::Backward(dead_code::remove)].into_iter().chain(sweeps) {
+    let (first, last) = (Sweep::Backward(dead_code::remove), Sweep::Backward(spare_lanes::grant));
+    for sweep in [&first].into_iter().chain(sweeps).chain([&last]) {
         match sweep {
             Sweep::Forward(rules) => (0..count).for_each(|index| {
                 while rules.iter().any(|rule| rule(&mut editor, index).is_some()) {}

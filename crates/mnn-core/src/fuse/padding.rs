@@ -1,26 +1,28 @@
 //! Drops or halves the padding of an image of few channels, where it would multiply the traffic.
 
-use mnn_core_api::{Image, Node, Op, Operand};
+use mnn_core_api::{DataType, Image, Node, Op, Operand};
 
-use super::Editor;
+use super::{Editor, source};
 use crate::views;
+
+/// The most nodes that move with one storage.
+const MAX_USERS: usize = 64;
 
 /// Whether `node` can take `view` without the alignment of an image, and would gain by it.
 pub(super) fn is_optional(node: &Node, view: &Operand) -> bool {
-    let keeps_channels_apart = match &node.op {
-        Op::Conv(conv) => conv.is_depthwise(),
-        op => matches!(op, Op::Pool(_) | Op::GlobalPool(_)),
-    };
-    // Channel by channel, kernels reach about two thirds of their usual speed.
-    let mostly_padding =
-        |channels: usize| 3 * channels < 2 * channels.next_multiple_of(view.dtype.lanes());
-    let gains = |image: Image| mostly_padding(image.channels) && has_several_pixels(&image);
-    keeps_channels_apart && view.pixels().is_some_and(gains)
+    let gains =
+        |image: Image| is_mostly_padding(image.channels, view.dtype) && has_several_pixels(&image);
+    takes_images(node) && !is_dense_conv(node) && view.pixels().is_some_and(gains)
 }
 
 /// Whether `node` can write `view` with half the padding of an image.
 pub(super) fn may_be_narrow(node: &Node, view: &Operand) -> bool {
     is_dense_conv(node) && view.narrow_image().is_some_and(|image| has_several_pixels(&image))
+}
+
+/// Channel by channel, kernels reach about two thirds of their usual speed.
+fn is_mostly_padding(channels: usize, dtype: DataType) -> bool {
+    3 * channels < 2 * channels.next_multiple_of(dtype.lanes())
 }
 
 /// A lone pixel has no pitch, so it passes for an image, whose writer may fill a whole vector. A
@@ -29,78 +31,88 @@ fn has_several_pixels(image: &Image) -> bool {
     image.height * image.width > 1
 }
 
+fn takes_images(node: &Node) -> bool {
+    matches!(
+        node.op,
+        Op::Conv(_) | Op::Bottleneck(_) | Op::Squeeze(_) | Op::Pool(_) | Op::GlobalPool(_)
+    )
+}
+
 fn is_dense_conv(node: &Node) -> bool {
     matches!(&node.op, Op::Conv(conv) if !conv.is_depthwise())
 }
 
+/// Stores the node's output as planes, which suit the strided ops best, or else as plain pixels.
 pub(super) fn remove(editor: &mut Editor<'_>, index: usize) -> Option<()> {
-    let node = editor.node(index)?;
-    let input = node.inputs.first()?;
-    let distinct = input.without_repeats().map(|(distinct, _)| distinct);
-    let padded = [distinct.as_ref().unwrap_or(input), &node.outputs[0]]
-        .into_iter()
-        .find(|view| is_optional(node, view) && fills_its_storage(editor, view))?
-        .clone();
-    let tight = Operand::dense(padded.storage, padded.dtype, &padded.dims);
-    // A first layer could read any view, but more slowly than an image.
-    lay_out_as(editor, &padded, &tight, |user| !is_dense_conv(user))
+    let padded = wasteful_output(editor, index)?;
+    let (pixels, channels) = (padded.dims[0], padded.dims[1]);
+    // A first layer reads f32 in any layout, and in f16 twice as fast as it does an image.
+    let is_stem = |node: &Node| matches!(&node.op, Op::Conv(conv) if source::is_stem(conv));
+    let mut readers = editor.users(padded.storage).readers.iter();
+    let feeds_stem = readers.any(|&reader| editor.node(reader).is_some_and(is_stem));
+    let dtype = if feeds_stem { DataType::F32 } else { padded.dtype };
+
+    let mut planes = Operand::padded(padded.storage, dtype, &[channels, pixels]);
+    planes.dims.reverse();
+    planes.strides.reverse();
+    let interleaved = Operand::dense(padded.storage, dtype, &padded.dims);
+    [planes, interleaved].iter().find_map(|tight| lay_out_as(editor, &padded, tight))
 }
 
-/// A model's last convolution often makes a mask or a picture, which is then only copied out.
+/// A convolution must write whole pixels, but those of a mask or a picture can be half as wide.
 pub(super) fn halve(editor: &mut Editor<'_>, index: usize) -> Option<()> {
-    let padded = editor.node(index).filter(|node| is_dense_conv(node))?.outputs[0].clone();
-    let Image { batch, height, width, channels, pitch, .. } = padded.image()?;
-    let suits = channels <= Image::NARROW_PITCH
-        && pitch > Image::NARROW_PITCH
-        && fills_its_storage(editor, &padded);
-    let is_copy = |&reader: &usize| editor.node(reader).is_some_and(|it| matches!(it.op, Op::Copy));
+    let padded = wasteful_output(editor, index)?;
     let users = editor.users(padded.storage);
-    (suits && users.writers.len() == 1 && users.readers.iter().all(is_copy)).then_some(())?;
-
-    let whole = [batch, height, width, Image::NARROW_PITCH];
+    let is_conv = |&user: &usize| editor.node(user).is_some_and(is_dense_conv);
+    let suits = padded.dims[1] <= Image::NARROW_PITCH
+        && padded.dtype.lanes() > Image::NARROW_PITCH
+        && users.writers.len() == 1
+        && is_conv(&index);
+    suits.then_some(())?;
+    let whole = [padded.dims[0], Image::NARROW_PITCH];
     let whole = Operand::dense(padded.storage, padded.dtype, &whole);
-    lay_out_as(editor, &padded, &Operand { dims: padded.dims.clone(), ..whole }, |_| true)
+    lay_out_as(editor, &padded, &Operand { dims: padded.dims.clone(), ..whole })
 }
 
-/// Whether `view` is an image of several pixels, and all that its storage holds.
-fn fills_its_storage(editor: &Editor<'_>, view: &Operand) -> bool {
-    views::same(view, &Operand::padded(view.storage, view.dtype, &view.dims))
-        && view.pixels().is_some_and(|image| has_several_pixels(&image))
-        && view.storage_bytes() == editor.storage(view.storage).bytes
+/// The storage that the node is the first to write, as `[pixels, channels]`, if it is worth moving.
+fn wasteful_output(editor: &Editor<'_>, index: usize) -> Option<Operand> {
+    let id = editor.node(index)?.outputs.first()?.storage;
+    let (storage, users) = (editor.storage(id), editor.users(id));
+    let channels =
+        storage.channels.filter(|&channels| is_mostly_padding(channels, storage.dtype))?;
+    let pitch = channels.next_multiple_of(storage.dtype.lanes());
+    let pixels = storage.bytes / storage.dtype.size() / pitch;
+    let may_move = editor.takes_unaligned_pixels()
+        && !users.external
+        && users.writers.first() == Some(&index)
+        && users.readers.len() + users.writers.len() <= MAX_USERS;
+    (may_move && pixels > 1).then(|| Operand::padded(id, storage.dtype, &[pixels, channels]))
 }
 
-/// Moves all users of `padded` to `tight`, if each of them `may_move`.
-fn lay_out_as(
-    editor: &mut Editor<'_>,
-    padded: &Operand,
-    tight: &Operand,
-    may_move: impl Fn(&Node) -> bool,
-) -> Option<()> {
+/// Moves all users of `padded` to `tight`, if the device can run them so.
+fn lay_out_as(editor: &mut Editor<'_>, padded: &Operand, tight: &Operand) -> Option<()> {
     let users = editor.users(padded.storage);
-    (!users.external && !users.writers.is_empty()).then_some(())?;
-
     let moved = |&user: &usize| {
         let mut node = editor.node(user)?.clone();
-        for view in node
-            .inputs
-            .iter_mut()
-            .chain(&mut node.outputs)
-            .filter(|view| view.storage == padded.storage)
-        {
+        let is_moved = |view: &Operand| view.storage == padded.storage;
+        for view in node.inputs.iter_mut().chain(&mut node.outputs).filter(|view| is_moved(view)) {
             *view = views::follow(padded, tight, view)?;
         }
-        may_move(&node).then_some((user, node))
+        // Its neighbours now lie where the writer of an image expects spare lanes.
+        let passes_for_image = |view: &Operand| is_moved(view) && view.image().is_some();
+        let overwrites = takes_images(&node) && node.outputs.iter().any(passes_for_image);
+        (!overwrites).then_some((user, node))
     };
     let replacements = users.readers.union(&users.writers).map(moved).collect::<Option<_>>()?;
     editor.replace(replacements)?;
-    editor.shrink(tight);
+    editor.fit_storage(tight);
     Some(())
 }
 
 #[cfg(test)]
 mod tests {
+    use mnn_core_api::StorageId;
     use mnn_core_api::op::PoolKind;
-    use mnn_core_api::{DataType, StorageId};
 
     use super::*;
 
@@ -110,7 +122,7 @@ mod tests {
             .map(|dims| Operand::dense(StorageId(0), DataType::F16, &dims));
         assert!(pixels.image().is_none() && views::slice(&pixels, 0, 8..9).image().is_some());
         let (inputs, outputs) = (vec![planes.clone()], vec![pixels.clone()]);
-        let pool = Node { name: "pool".into(), op: Op::GlobalPool(PoolKind::Max), inputs, outputs };
+        let pool = Node::new("pool", Op::GlobalPool(PoolKind::Max), inputs, outputs);
         assert!(is_optional(&pool, &planes) && !is_optional(&pool, &pixels));
     }
 }

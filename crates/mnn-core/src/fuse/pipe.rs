@@ -70,7 +70,7 @@ impl Pipe {
         let Self { stages, inputs, output } = self;
         let fits = stages.len() <= Chain::MAX_STAGES && inputs.len() <= Chain::MAX_INPUTS;
         let op = if stages.is_empty() { Op::Copy } else { Op::Elementwise(Chain { stages }) };
-        fits.then(|| Node { name: like.name.clone(), op, inputs, outputs: vec![output] })
+        fits.then(|| Node::new(like.name.clone(), op, inputs, vec![output]))
     }
 
     fn renumber(&mut self, new: impl Fn(usize) -> usize) {

@@ -32,8 +32,8 @@ pub(super) struct StorageInfo {
     pub contents: Option<Arc<Tensor>>,
     /// Of the contents, if the model holds them. Others are hashed only if they are kept.
     pub fingerprint: Option<Fingerprint>,
-    /// Elements from one pixel to the next, if its pixels are padded to whole vectors.
-    pub pitch: Option<usize>,
+    /// See [`Storage::channels`].
+    pub channels: Option<usize>,
 }
 
 pub(super) struct Builder {
@@ -91,7 +91,7 @@ impl Builder {
     }
 
     /// Gives `view` a new storage, which primitives must then write.
-    pub fn allocate(&mut self, view: Operand, pitch: Option<usize>) -> Result<Operand> {
+    pub fn allocate(&mut self, view: Operand, channels: Option<usize>) -> Result<Operand> {
         let dtype = view.dtype;
         let bytes = if view.is_empty() { VECTOR_BYTES } else { view.storage_bytes() };
         let len = bytes / dtype.size();
@@ -108,7 +108,7 @@ impl Builder {
         } else {
             None
         };
-        let storage = StorageInfo { dtype, bytes, contents, fingerprint: None, pitch };
+        let storage = StorageInfo { dtype, bytes, contents, fingerprint: None, channels };
         Ok(Operand { storage: self.add_storage(storage), ..view })
     }
 
@@ -159,7 +159,7 @@ impl Builder {
             ensure!(!operand.is_empty(), "a tensor of dims {:?} is empty", operand.dims);
             ensure!(operand.rank() <= MAX_RANK, "it needs a view of over {MAX_RANK} axes");
         }
-        let node = Node { name: self.name.clone(), op, inputs, outputs };
+        let node = Node::new(self.name.clone(), op, inputs, outputs);
         if self.is_folding {
             return self.evaluate(&node);
         }
@@ -212,8 +212,8 @@ impl Builder {
         for (info, live) in self.storages.into_iter().zip(live) {
             ids.push(StorageId(storages.len()));
             if live {
-                let (dtype, bytes) = (info.dtype, info.bytes);
-                storages.push(Storage { dtype, bytes, constant: info.constant() });
+                let StorageInfo { dtype, bytes, channels, .. } = info;
+                storages.push(Storage { dtype, bytes, channels, constant: info.constant() });
             }
         }
         let operands =

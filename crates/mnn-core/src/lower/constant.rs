@@ -39,7 +39,7 @@ fn elements(view: &Operand, storage: &Tensor) -> Tensor {
         bytes.copy_from_slice(&storage.bytes()[view.offset * view.dtype.size()..][..bytes.len()]);
     } else {
         let outputs = vec![Operand::dense(StorageId(view.storage.0 + 1), view.dtype, &view.dims)];
-        let node = Node { name: Arc::default(), op: Op::Copy, inputs: vec![view.clone()], outputs };
+        let node = Node::new("", Op::Copy, vec![view.clone()], outputs);
         mnn_cpu::evaluate(&node, &[storage.bytes()], &mut [dense.bytes_mut()])
             .expect("the CPU backend copies any view that lies within its storage");
     }
@@ -51,7 +51,8 @@ impl Builder {
         let dtype = tensor.dtype();
         let view = Operand::dense(StorageId(0), dtype, tensor.dims());
         let bytes = whole_vectors(tensor.bytes().len());
-        let info = StorageInfo { dtype, bytes, contents: Some(tensor), fingerprint, pitch: None };
+        let info =
+            StorageInfo { dtype, bytes, contents: Some(tensor), fingerprint, channels: None };
         Operand { storage: self.add_storage(info), ..view }
     }
 

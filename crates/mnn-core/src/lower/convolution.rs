@@ -9,6 +9,7 @@ use mnn_model::{Convolution, Layout, Padding, limits};
 use super::Value;
 use super::builder::Builder;
 use super::fault::{Result, bail, ensure};
+use super::unfold::blocks_as_channels;
 use super::view::{View, channel_axis, check_dims, product};
 
 /// `x` as `[batch, height, width, channels]`. Missing spatial axes have size 1.
@@ -159,7 +160,7 @@ impl Builder {
                 self.filter(weights, extras.get(1).copied(), out_channels, &mut inputs)?
             }
         };
-        let op = Op::Conv(Conv {
+        let layer = Conv {
             window: Window { size, stride: conv.stride, dilation: conv.dilation, pad },
             in_channels: inputs[0].dims[3],
             out_channels,
@@ -168,9 +169,12 @@ impl Builder {
             filter,
             gated: false,
             epilogue: Epilogue { first: conv.activation, ..Epilogue::default() },
-        });
+        };
         let output = self.new_image([source.dims[0], height, width, out_channels])?;
-        self.emit(op, inputs, vec![output.clone()])?;
+        match blocks_as_channels(&layer, &inputs[0], &output) {
+            Some(pointwise) => self.unfold_blocks(pointwise, inputs, &output)?,
+            None => self.emit(Op::Conv(layer), inputs, vec![output.clone()])?,
+        }
         Ok(in_order_of(x, &output))
     }
 

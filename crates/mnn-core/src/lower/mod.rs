@@ -26,6 +26,7 @@ mod rows;
 mod slice;
 #[cfg(test)]
 mod tests;
+mod unfold;
 mod view;
 
 use builder::Builder;

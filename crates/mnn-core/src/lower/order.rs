@@ -29,8 +29,7 @@ impl Builder {
     pub(super) fn new_image(&mut self, dims: [usize; 4]) -> Result<Operand> {
         check_dims(&dims)?;
         let view = Operand::padded(UNALLOCATED, self.float, &dims);
-        let pitch = view.strides[2] as usize;
-        self.allocate(view, (pitch > 0).then_some(pitch))
+        self.allocate(view, Some(dims[3]).filter(|&channels| channels > 0))
     }
 
     /// A new tensor whose axes lie in memory in the order of `model`'s, which has as many.
@@ -55,19 +54,20 @@ impl Builder {
         inner_first.sort_by_key(|&axis| (distance(axis), model.dims[axis] > 1, Reverse(axis)));
 
         let mut view = Operand::dense(UNALLOCATED, dtype, dims);
-        let mut model_pitch = self.storage(model).pitch.filter(|_| dtype != DataType::I32);
-        let (mut stride, mut pitch) = (1usize, None);
+        let model_channels = self.storage(model).channels.filter(|_| dtype != DataType::I32);
+        let mut model_pitch = model_channels.map(|it| it.next_multiple_of(model.dtype.lanes()));
+        let (mut stride, mut channels) = (1usize, None);
         for axis in inner_first {
             if let Some(wide) = model_pitch.take_if(|wide| distance(axis) >= *wide) {
                 let padded = stride.next_multiple_of(dtype.lanes());
                 if padded > 0 && (padded == stride || padded == wide || self.wants_image) {
-                    (stride, pitch) = (padded, Some(padded));
+                    (stride, channels) = (padded, Some(stride));
                 }
             }
             view.strides[axis] = stride as isize;
             stride *= dims[axis];
         }
-        self.allocate(view, pitch)
+        self.allocate(view, channels)
     }
 
     /// The input whose order in memory a result should keep: the largest, then a padded one.
@@ -77,7 +77,11 @@ impl Builder {
     ) -> &'a Operand {
         let weight = |view: &&Operand| {
             let storage = self.storage(view);
-            Reverse((distinct_elements(view), storage.pitch.is_some(), storage.contents.is_none()))
+            Reverse((
+                distinct_elements(view),
+                storage.channels.is_some(),
+                storage.contents.is_none(),
+            ))
         };
         inputs.into_iter().min_by_key(weight).expect("every operator has an input")
     }

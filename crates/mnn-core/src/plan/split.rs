@@ -93,6 +93,7 @@ fn pooled_halves(node: &Node, storages: &mut Vec<Storage>) -> Option<[Node; 3]> 
         storages.push(Storage {
             dtype: result.dtype,
             bytes: result.storage_bytes(),
+            channels: None,
             constant: None,
         });
         Node {
@@ -121,7 +122,7 @@ fn independent_axes(node: &Node) -> usize {
     let rank = node.outputs[0].dims.len();
     match &node.op {
         Op::Copy | Op::Elementwise(_) | Op::Reduce(_) | Op::Gather => rank,
-        Op::Softmax | Op::TopK(_) | Op::CumSum(_) => rank.saturating_sub(1),
+        Op::Concat | Op::Softmax | Op::TopK(_) | Op::CumSum(_) => rank.saturating_sub(1),
         Op::Normalize(normalize) => rank.saturating_sub(normalize.axes),
         Op::MatMul => rank.saturating_sub(2),
         Op::Conv(_)
@@ -141,6 +142,8 @@ fn independent_part(node: &Node, axis: usize, range: Range<usize>) -> Node {
         _ => [None; 2],
     };
     let mut part = node.clone();
+    let output = &node.outputs[0];
+    part.owns_vectors &= output.strides[axis].unsigned_abs().is_multiple_of(output.dtype.lanes());
     let inputs = part.inputs.iter_mut().enumerate().filter(|(i, _)| !filter.contains(&Some(*i)));
     for view in inputs.map(|(_, view)| view).chain(&mut part.outputs) {
         *view = views::slice(view, axis, range.clone());

@@ -49,7 +49,7 @@ pub(super) fn prepend(
             (Op::Elementwise(Chain { stages }), inputs, spread(&floats, [4, 1]))
         }
     };
-    program.nodes.insert(0, Node { name: name.into(), op, inputs, outputs: vec![output] });
+    program.nodes.insert(0, Node::new(name, op, inputs, vec![output]));
     Ok(())
 }
 
@@ -60,6 +60,6 @@ fn add_storage(
     constant: Option<Constant>,
 ) -> Operand {
     let view = Operand::dense(StorageId(program.storages.len()), dtype, dims);
-    program.storages.push(Storage { dtype, bytes: view.storage_bytes(), constant });
+    program.storages.push(Storage { dtype, bytes: view.storage_bytes(), channels: None, constant });
     view
 }

@@ -19,7 +19,7 @@ pub(crate) fn copy_bandwidth(engine: &Engine) -> Result<f64> {
 
     let dims = [bytes / DataType::F32.size()];
     let dense = |storage| vec![Operand::dense(StorageId(storage), DataType::F32, &dims)];
-    let node = Node { name: "copy".into(), op: Op::Copy, inputs: dense(0), outputs: dense(1) };
+    let node = Node::new("copy", Op::Copy, dense(0), dense(1));
     let Some(execution) = engine.registry.create(&node, &engine.target(Precision::F32, false))
     else {
         return Err(Error::NoCreator { node: node.name.to_string(), kind: "Copy".to_owned() });

@@ -36,7 +36,7 @@ impl Key {
         Self {
             family: family.0,
             size: node.outputs.iter().map(|output| output.len() as u64).sum(),
-            operands: Fingerprint::of((pad, exact.collect::<Vec<_>>())).0,
+            operands: Fingerprint::of((pad, node.owns_vectors, exact.collect::<Vec<_>>())).0,
         }
     }
 }

@@ -192,7 +192,7 @@ mod tests {
         let runtime = Runtime::open(&cpu).unwrap();
         let target = runtime.engine.target(Precision::F32, false);
         let dense = |storage| vec![Operand::dense(StorageId(storage), DataType::F32, &[64])];
-        let node = Node { name: "copy".into(), op: Op::Copy, inputs: dense(0), outputs: dense(1) };
+        let node = Node::new("copy", Op::Copy, dense(0), dense(1));
         let execution = Twins(runtime.registry().create(&node, &target).unwrap().general());
         let config = Config { tuning: Tuning::Heavy, ..Config::default() };
         for (time, is_raced) in [(Duration::ZERO, false), (budget(config.tuning), true)] {

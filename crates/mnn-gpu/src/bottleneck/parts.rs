@@ -30,11 +30,8 @@ impl Parts {
         };
         let (before, after) = (wide(&block.expand, &inputs[0]), wide(&block.project, &outputs[0]));
 
-        let part = |op: Op, inputs: &[Operand], output: &Operand| Node {
-            name: node.name.clone(),
-            op,
-            inputs: inputs.to_vec(),
-            outputs: vec![output.clone()],
+        let part = |op: Op, inputs: &[Operand], output: &Operand| {
+            Node::new(node.name.clone(), op, inputs.to_vec(), vec![output.clone()])
         };
         let projected = [std::slice::from_ref(&after), &inputs[1..]].concat();
         Self {

@@ -16,8 +16,10 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
         return None;
     };
     let layout = Layout::new(gpu, &output.dims, [Some(input), Some(grid), None, Some(output)])?;
+    let layout = layout.of_node(gpu, node);
     let [batch, mut rows, mut columns, mut channels] = *layout.axes.as_slice() else { return None };
     (rows.strides[SRC], columns.strides[SRC], channels.strides[GRID]) = (0, 0, 0);
+    let channels = layout.lone_lane().filter(|_| channels.size == 1).unwrap_or(channels);
     let rest = simplified(&[batch, rows, columns], DST);
     let cut = Cut::new(gpu, &layout, channels, &rest);
     let planar = rest.first().is_some_and(|pixels| pixels.reach(DST) < channels.reach(DST));

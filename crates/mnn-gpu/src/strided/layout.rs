@@ -1,6 +1,6 @@
 //! The axes that several operands share, in the order and number that suit a kernel.
 
-use mnn_core_api::{DataType, Operand};
+use mnn_core_api::{DataType, Node, Operand};
 use mnn_kernels::{ElementType, Space, Views};
 
 use crate::launch::Gpu;
@@ -48,6 +48,8 @@ pub(super) struct Layout {
     pub present: [bool; 4],
     pub origins: [usize; 4],
     pub types: [DataType; 4],
+    /// See [`Node::owns_vectors`].
+    owns_vectors: bool,
 }
 
 impl Layout {
@@ -68,7 +70,24 @@ impl Layout {
             present: operands.map(|operand| operand.is_some()),
             origins: operands.map(|operand| operand.map_or(0, |o| o.offset)),
             types,
+            owns_vectors: false,
         })
+    }
+
+    /// The same, where the output is that of `node`.
+    pub fn of_node(self, gpu: &Gpu, node: &Node) -> Self {
+        // A strip of any other type is not one vector.
+        Self { owns_vectors: node.owns_vectors && self.types[DST] == gpu.target.float, ..self }
+    }
+
+    /// Whether strips along `axis` may be stored as whole vectors, however short the last one is.
+    pub fn fills(&self, axis: &Axis, rest: &[Axis]) -> bool {
+        self.owns_vectors && self.is_aligned(DST, axis, rest)
+    }
+
+    /// If each element of the output has a vector to itself, an axis that leads along that vector.
+    pub fn lone_lane(&self) -> Option<Axis> {
+        Some(Axis { size: 1, strides: [0, 0, 0, 1] }).filter(|lane| self.fills(lane, &self.axes))
     }
 
     /// The origins and types, as kernels take them.

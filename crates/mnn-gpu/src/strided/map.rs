@@ -109,7 +109,7 @@ impl Mapping {
     ) -> Option<Self> {
         let output = node.outputs.first()?;
         let [a, b, c] = inputs.map(|input| node.inputs.get(input?));
-        let layout = Layout::new(gpu, &output.dims, [a, b, c, Some(output)])?;
+        let layout = Layout::new(gpu, &output.dims, [a, b, c, Some(output)])?.of_node(gpu, node);
         program.inputs = (0..3).map(|bit| i32::from(inputs[bit].is_some()) << bit).sum();
         // The first input stands in for those that are not read.
         let bound = &inputs[..if form == MapForm::Copy { 1 } else { inputs.len() }];
@@ -131,7 +131,7 @@ impl Mapping {
     fn orders(&self) -> Vec<Order> {
         let lanes = strip_lanes(self.gpu.half());
         let lines = |operand: usize| {
-            let mut rest = simplified(&self.layout.axes, operand);
+            let mut rest = self.axes(operand);
             let inner = take_first(&mut rest);
             let aligned = self.layout.is_aligned(operand, &inner, &rest);
             (inner, rest, aligned)
@@ -142,7 +142,8 @@ impl Mapping {
         let is_ragged = self.form == MapForm::Copy
             && written.strides[SRC] == 1
             && written.size < 8 * lanes
-            && !written.size.is_multiple_of(lanes);
+            && !written.size.is_multiple_of(lanes)
+            && !self.layout.fills(&written, &outer);
         if loads_vectors
             && is_short(&read)
             && read.strides[DST] != 1
@@ -163,9 +164,14 @@ impl Mapping {
         }
     }
 
+    /// The axes, those densest in `operand` first.
+    fn axes(&self, operand: usize) -> Vec<Axis> {
+        let lane = self.layout.lone_lane().filter(|_| operand == DST);
+        lane.into_iter().chain(simplified(&self.layout.axes, operand)).collect()
+    }
+
     fn addressing(&self, order: Order, lanes: usize) -> MapParams {
-        let mut rest =
-            simplified(&self.layout.axes, if order == Order::Gathered { SRC } else { DST });
+        let mut rest = self.axes(if order == Order::Gathered { SRC } else { DST });
         let across = (order == Order::Across).then(|| take_first(&mut rest));
         let inner = take_first(&mut rest);
         let folds = order == Order::Coalesced && folds(&inner, &rest, lanes);
@@ -182,7 +188,12 @@ impl Mapping {
             strips.lane_strides[input] = -1;
         }
         cut.axis.strides[..DST].fill(0);
-        let crossing = crossing_axis(&inner, &rest).filter(|_| order == Order::Coalesced);
+        let crossing = match order {
+            Order::Coalesced => crossing_axis(&inner, &rest),
+            // A warp then takes enough neighbours in the output to fill its sectors.
+            Order::Gathered => rest.iter().position(|axis| axis.reach(DST) == 1),
+            Order::Plain | Order::Across => None,
+        };
         MapParams {
             views: self.layout.views(),
             strips,

@@ -5,6 +5,7 @@
 
 mod affine;
 mod chain;
+pub(crate) mod concat;
 pub(crate) mod cumsum;
 pub(crate) mod grid_sample;
 pub(crate) mod indexed;
@@ -13,7 +14,9 @@ pub(crate) mod map;
 pub(crate) mod matmul;
 pub(crate) mod normalize;
 pub(crate) mod reduce;
+pub(crate) mod resample;
 mod rows;
+mod short_rows;
 mod strips;
 pub(crate) mod top_k;
 mod transpose;

@@ -10,7 +10,8 @@ use super::layout::Layout;
 use super::map::copy_step;
 use super::reduce::{passes, tally_bytes};
 use super::rows::{Rows, Split};
-use crate::choices::{candidate, choices, name_after_last_step};
+use super::short_rows;
+use crate::choices::{candidate, choices, name_after_last_step, shortlist_len};
 use crate::launch::Gpu;
 
 pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
@@ -18,14 +19,16 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
         Op::Normalize(settings) => (false, settings),
         _ => (true, Settings { axes: 1, epsilon: 0.0, centred: true }),
     };
-    let (input, affine) = match node.inputs.as_slice() {
-        [input] => (input.clone(), None),
-        [input, scale, shift] => (input.clone(), Some([scale.clone(), shift.clone()])),
+    let affine = match node.inputs.as_slice() {
+        [_] => None,
+        [_, scale, shift] => Some([scale.clone(), shift.clone()]),
         _ => return None,
     };
-    let output = node.outputs.first()?.clone();
-    let problem = Problem { gpu: gpu.clone(), softmax, settings, input, affine, output };
-    let rows = problem.rows(problem.affine.as_ref().map(|[_, shift]| shift))?;
+    let problem = Problem { gpu: gpu.clone(), node: node.clone(), softmax, settings, affine };
+    let layout = problem.layout(problem.affine.as_ref().map(|[_, shift]| shift))?;
+    let rows = Rows::unordered(gpu, &layout, settings.axes)?;
+    let short = short_rows::launch(gpu, &layout, TallyKind::Exponentials, ReduceParams::default());
+    let short = short.filter(|_| softmax);
 
     let general = problem.measured()?;
     Some(choices(general, move |tuning| {
@@ -34,26 +37,25 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
         let best = rows.best_team().max(needed);
         let sizes = rows.team_sizes(best, tuning).into_iter();
         let usable = sizes.filter(|&size| size >= needed && needed <= 4 * rows.largest_team());
-        usable.filter_map(|size| problem.in_registers(&rows, size)).collect()
+        let teams = usable.filter_map(|size| problem.in_registers(&rows, size));
+        short.iter().cloned().chain(teams).take(shortlist_len(tuning)).collect()
     }))
 }
 
 struct Problem {
     gpu: Gpu,
+    node: Node,
     softmax: bool,
     settings: Settings,
-    input: Operand,
     /// The scale and the shift.
     affine: Option<[Operand; 2]>,
-    output: Operand,
 }
 
 impl Problem {
-    fn rows(&self, shift: Option<&Operand>) -> Option<Rows> {
-        let scale = self.affine.as_ref().map(|[scale, _]| scale);
-        let operands = [Some(&self.input), scale, shift, Some(&self.output)];
-        let layout = Layout::new(&self.gpu, &self.input.dims, operands)?;
-        Rows::unordered(&self.gpu, &layout, self.settings.axes)
+    fn layout(&self, shift: Option<&Operand>) -> Option<Layout> {
+        let (input, scale) = (&self.node.inputs[0], self.affine.as_ref().map(|[scale, _]| scale));
+        let operands = [Some(input), scale, shift, Some(self.node.outputs.first()?)];
+        Some(Layout::new(&self.gpu, &input.dims, operands)?.of_node(&self.gpu, &self.node))
     }
 
     /// One pass, for rows that fit the registers of a team.
@@ -66,7 +68,8 @@ impl Problem {
     fn measured(&self) -> Option<Candidate> {
         let (gpu, tallies) = (&self.gpu, Slot::Scratch(0));
         let shifts = self.affine.as_ref().map(|[_, shift]| (shift, compacted(shift)));
-        let mut rows = self.rows(shifts.as_ref().map(|(_, copy)| copy))?;
+        let layout = self.layout(shifts.as_ref().map(|(_, copy)| copy))?;
+        let mut rows = Rows::unordered(gpu, &layout, self.settings.axes)?;
         let mut plan = Candidate { scratch: vec![tally_bytes(gpu, &rows)], ..Candidate::default() };
         if let Some((shift, mut copy)) = shifts {
             copy.offset = plan.scratch[0] / copy.dtype.size();
@@ -91,7 +94,8 @@ impl Problem {
             Normalize { whole, ..Normalize::new(self.gpu.half(), self.softmax, rows.across) };
         let split = Split { team_size, rounds: Normalize::HELD };
         let (teams, grid) = rows.launch(split, spec.shared_bytes());
-        let row_length: usize = self.input.dims.iter().rev().take(self.settings.axes).product();
+        let row_length: usize =
+            self.node.inputs[0].dims.iter().rev().take(self.settings.axes).product();
         let params = NormalizeParams {
             views: rows.views,
             strips: rows.strips,

@@ -6,7 +6,8 @@ use mnn_kernels::{ROW_THREADS, Reduce, ReduceParams, Space, TallyKind, strip_lan
 
 use super::layout::Layout;
 use super::rows::{Rows, Split};
-use crate::choices::{choices, name_after_last_step};
+use super::short_rows;
+use crate::choices::{choices, name_after_last_step, shortlist_len};
 use crate::launch::Gpu;
 
 pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
@@ -34,7 +35,9 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
     let mut positions = Operand::dense(input.storage, DataType::I32, &input.dims);
     positions.strides.get_mut(..output.dims.len())?.fill(0);
     let operands = [Some(input), locates.then_some(&positions), None, Some(output)];
-    let rows = Rows::unordered(gpu, &Layout::new(gpu, &input.dims, operands)?, op.axes)?;
+    let layout = Layout::new(gpu, &input.dims, operands)?;
+    let rows = Rows::unordered(gpu, &layout, op.axes)?;
+    let short = short_rows::launch(gpu, &layout, kind, params).filter(|_| op.axes == 1);
 
     let gpu = gpu.clone();
     let with_team = move |team_size: usize, detail: &str| {
@@ -44,7 +47,8 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
     };
     Some(choices(with_team(rows.largest_team(), "largest team ")?, move |tuning| {
         let sizes = rows.team_sizes(rows.best_team(), tuning);
-        sizes.into_iter().filter_map(|size| with_team(size, "team ")).collect()
+        let teams = sizes.into_iter().filter_map(|size| with_team(size, "team "));
+        short.iter().cloned().chain(teams).take(shortlist_len(tuning)).collect()
     }))
 }
 

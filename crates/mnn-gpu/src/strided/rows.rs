@@ -27,6 +27,8 @@ pub(super) struct Rows {
     pub across: bool,
     /// Whether neighbouring threads take neighbouring rows, rather than parts of the same row.
     pub side_by_side: bool,
+    /// How many such rows lie together.
+    pub neighbours: usize,
     /// See [`Cut::is_whole`].
     pub whole: bool,
     pub saturating_threads: usize,
@@ -82,6 +84,7 @@ impl Rows {
             along: around(along, !across),
             across,
             side_by_side,
+            neighbours: if across { cut.count() } else { kept.first().map_or(1, |axis| axis.size) },
             whole: cut.is_whole(layout, &[kept, along].concat()),
             saturating_threads: saturating_threads(gpu),
         }
@@ -91,7 +94,7 @@ impl Rows {
     /// lines, unless the tensor is so small that only the latency matters.
     pub fn largest_team(&self) -> usize {
         let small = self.kept.count() * self.along.count() <= self.saturating_threads / 2;
-        let neighbours = if self.side_by_side && !small { self.kept.count().min(8) } else { 1 };
+        let neighbours = if self.side_by_side && !small { self.neighbours.min(8) } else { 1 };
         (ROW_THREADS / neighbours.next_power_of_two()).min(self.along.count().next_power_of_two())
     }
 
@@ -142,7 +145,6 @@ impl Rows {
             parts: parts as i32,
             rounds: split.rounds as i32,
             across: self.across.into(),
-            unused: 0,
         };
         (teams, Grid { groups: row_groups * parts, group_size: ROW_THREADS, shared_bytes })
     }

@@ -13,12 +13,14 @@ pub(super) struct Cut {
     /// Whether a strip holds neighbours. If not, neighbours go to neighbouring threads, so that
     /// accesses of single elements coalesce.
     adjacent: bool,
+    /// See [`Layout::fills`].
+    fills: bool,
 }
 
 impl Cut {
     /// Strips of neighbours.
     pub fn adjacent(gpu: &Gpu, axis: Axis) -> Self {
-        Self { axis, lanes: strip_lanes(gpu.half()), adjacent: true }
+        Self { axis, lanes: strip_lanes(gpu.half()), adjacent: true, fills: false }
     }
 
     /// Strips whose elements are evenly spread over the axis.
@@ -30,7 +32,12 @@ impl Cut {
     pub fn new(gpu: &Gpu, layout: &Layout, axis: Axis, rest: &[Axis]) -> Self {
         let aligned = |operand| layout.is_aligned(operand, &axis, rest);
         let adjacent = aligned(DST) || (axis.strides[DST] != 1 && (0..DST).any(aligned));
-        Self { adjacent, ..Self::adjacent(gpu, axis) }
+        Self { adjacent, ..Self::adjacent(gpu, axis) }.filling(layout, rest)
+    }
+
+    /// The same strips, stored as whole vectors if `layout` allows it.
+    pub fn filling(self, layout: &Layout, rest: &[Axis]) -> Self {
+        Self { fills: layout.fills(&self.axis, rest), ..self }
     }
 
     /// Whether every strip is a full, aligned vector of each operand.
@@ -68,6 +75,7 @@ impl Cut {
             long_strips: long_strips as i32,
             long_length: long_length as i32,
             short_length: short_length as i32,
+            least_stored: if self.fills { self.lanes as i32 } else { 0 },
         }
     }
 
