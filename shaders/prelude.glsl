@@ -124,6 +124,7 @@ float high_half(uint word) { return unpackHalf2x16(word).y; }
 uint pack_halves(float low, float high) { return packHalf2x16(vec2(low, high)); }
 float fast_exp2(float x) { return exp2(x); }
 float fast_reciprocal(float x) { return 1.0 / x; }
+float fast_rsqrt(float x) { return 1.0 / sqrt(x); }
 
 #if DIRECT
 #define HALF_PAIRS 1

@@ -1,5 +1,10 @@
 // What a reduction of KIND keeps of the elements that it has seen, and how two of those merge.
 
+// VECTORS says that the elements are floats of the storage type, in whole vectors.
+#ifndef VECTORS
+#define VECTORS 1
+#endif
+
 // Sum           a: the sum of floats.
 // Arithmetic    a: the product of floats or integers, or the sum of integers, whose high word is b.
 // Extreme       a: the highest key. b: its first position.
@@ -17,7 +22,7 @@ FUNCTION Tally tally(uint a, uint b, uint c) {
 
 FUNCTION Tally float_tally(float a, float b, float c) { return tally(float_bits(a), float_bits(b), float_bits(c)); }
 
-#define INTEGER (p.integer != 0)
+#define INTEGER (VECTORS == 0 && p.integer != 0)
 #define COMBINE(s, t) combine(PASS s, t)
 
 #if KIND == TallyKind_Sum

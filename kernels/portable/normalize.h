@@ -69,9 +69,10 @@ KERNEL_WITH_SHARED(float, exchange, WIDTH * THREADS) {
 #endif
     COMBINE_TEAM(measures ? p.team_size : 1, float, sums, WIDTH, WIDTH, add);
 
+    float share = fast_reciprocal(p.row_length);
     float factors[WIDTH];
     FOR(l, WIDTH) {
-        factors[l] = fast_reciprocal(SOFTMAX != 0 ? sums[l] : sqrt(sums[l] / p.row_length + p.epsilon));
+        factors[l] = SOFTMAX != 0 ? fast_reciprocal(sums[l]) : fast_rsqrt(fma(sums[l], share, p.epsilon));
         if (isinf(centres[l]) || isnan(centres[l])) factors[l] = NOT_A_NUMBER;
     }
     FOR(i, HELD) if (counts[i] > 0) {

@@ -4,9 +4,11 @@
 //           dst: operand w, or with `p.to_tallies` a uint4 per tally, as [row][part][lane].
 //           Operand y has no memory: it counts the positions within a row.
 // Thread    `p.rounds` strips, BATCH at a time, as a member of a team (teams.h).
+// Speed     With VECTORS, each strip is an aligned vector of the storage type whose lanes may all be
+//           tallied, which halves the instructions and the registers for it.
 // Numerics  f32, in an order that depends on the launch alone.
 
-#define BATCH 2
+#define BATCH (VECTORS != 0 ? 4 : 2)
 
 KERNEL_WITH_SHARED(Tally, exchange, LANES * THREADS) {
     JOIN_TEAM(member, row, part);
@@ -37,11 +39,18 @@ KERNEL_WITH_SHARED(Tally, exchange, LANES * THREADS) {
                 counts[i] = item + i * p.team_size < end ? STRIP_LENGTH(place) : 0;
                 ordinals[i] = place.at.y;
                 strips[i] = cells_of(0u);
+#if VECTORS
+                strips[i].narrow = HALF != 0;
+                if (counts[i] > 0) strips[i] = with_quad(strips[i], 0, READ4(src, INT(UINT(place.at.x) / UINT(LANES))));
+#else
                 if (counts[i] > 0) FETCH_OPERAND(strips[i], src, x, place, counts[i]);
+#endif
             }
-            FOR(i, BATCH) {
+            FOR(i, BATCH) if (counts[i] > 0) {
                 Cells strip = widen(strips[i]);
-                FOR(l, LANES) if (l < counts[i]) {
+                // Lanes that share their count share the reciprocal of it.
+                if (VECTORS != 0) FOR(l, LANES) totals[l].c = totals[0].c;
+                FOR(l, LANES) if (VECTORS != 0 || l < counts[i]) {
                     totals[l] = COMBINE(totals[l], SINGLE(strip.v[l], ordinals[i] + l * p.lane_strides.y));
                 }
             }

@@ -96,4 +96,5 @@ FUNCTION uint pack_halves(float low, float high) {
 
 FUNCTION float fast_exp2(float x) { return exp2(x); }
 FUNCTION float fast_reciprocal(float x) { return 1.0f / x; }
+FUNCTION float fast_rsqrt(float x) { return rsqrt(x); }
 #endif

@@ -89,6 +89,11 @@ FUNCTION float fast_reciprocal(float x) {
     return x;
 }
 
+FUNCTION float fast_rsqrt(float x) {
+    asm("rsqrt.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 // Conditional accesses; common.h explains them. Left to itself, the compiler spends six
 // instructions on each, recomputing the address from the start of the buffer.
 FUNCTION Address advance_bytes(Address address, int count, int bytes) {

@@ -108,7 +108,21 @@ kernel_constants! {
     pub struct Resample {
         lanes: usize,
         taps: usize,
+        rows: usize,
         down: bool,
+    }
+}
+
+impl Resample {
+    /// The variant whose strips run `down` the rows, or else along the channels.
+    pub const fn new(half: bool, taps: usize, down: bool) -> Self {
+        let lanes = strip_lanes(half);
+        let rows = match (down, taps) {
+            (true, _) => lanes,
+            (false, ..=2) => 1,
+            (false, _) => 4,
+        };
+        Self { lanes, taps, rows, down }
     }
 }
 
@@ -127,8 +141,7 @@ impl Spec for Resample {
     }
 
     fn variants(half: bool) -> Vec<Self> {
-        let lanes = strip_lanes(half);
-        [false, true].map(|down| [1, 2, 4].map(|taps| Self { lanes, taps, down })).concat()
+        [false, true].map(|down| [1, 2, 4].map(|taps| Self::new(half, taps, down))).concat()
     }
 }
 
@@ -154,6 +167,17 @@ kernel_constants! {
     /// Sampling at given coordinates.
     pub struct GridSample {
         lanes: usize,
+        few: usize,
+    }
+}
+
+impl GridSample {
+    /// The most channels that have a variant of their own.
+    const FEW: usize = 3;
+
+    /// The variant for an image of `channels`.
+    pub const fn new(half: bool, channels: usize) -> Self {
+        Self { lanes: strip_lanes(half), few: if channels <= Self::FEW { channels } else { 0 } }
     }
 }
 
@@ -172,6 +196,6 @@ impl Spec for GridSample {
     }
 
     fn variants(half: bool) -> Vec<Self> {
-        vec![Self { lanes: strip_lanes(half) }]
+        (1..=Self::FEW + 1).map(|channels| Self::new(half, channels)).collect()
     }
 }

@@ -54,6 +54,7 @@ kernel_constants! {
         threads: usize,
         lanes: usize,
         kind: TallyKind,
+        vectors: bool,
     }
 }
 
@@ -61,9 +62,10 @@ impl Reduce {
     /// The bytes of a tally in memory.
     pub const TALLY_BYTES: usize = 16;
 
-    /// The variant for `kind`.
-    pub const fn new(half: bool, kind: TallyKind) -> Self {
-        Self { threads: ROW_THREADS, lanes: strip_lanes(half), kind }
+    /// The variant for `kind`, and for a source of whole `vectors` if there is one.
+    pub fn new(half: bool, kind: TallyKind, vectors: bool) -> Self {
+        let vectors = vectors && kind != TallyKind::Arithmetic;
+        Self { threads: ROW_THREADS, lanes: strip_lanes(half), kind, vectors }
     }
 
     /// The shared memory that it declares.
@@ -88,7 +90,10 @@ impl Spec for Reduce {
 
     fn variants(half: bool) -> Vec<Self> {
         use TallyKind::{Arithmetic, Exponentials, Extreme, Moments, Sum};
-        [Sum, Arithmetic, Extreme, Exponentials, Moments].map(|kind| Self::new(half, kind)).into()
+        let both = |kind| [false, true].map(|vectors| Self::new(half, kind, vectors));
+        let mut variants = [Sum, Arithmetic, Extreme, Exponentials, Moments].map(both).concat();
+        variants.dedup();
+        variants
     }
 }
 

@@ -12,13 +12,21 @@ fn random_dims(g: &mut Generator, batch: usize, channels: usize) -> [usize; 4] {
 
 const TAP_COUNTS: [[usize; 2]; 5] = [[1, 1], [2, 2], [4, 4], [1, 2], [4, 1]];
 
-/// A resize with random taps, and the dims that it reads and writes.
+/// A resize with random taps or a sliding window, and the dims that it reads and writes.
 fn resample(g: &mut Generator, counts: [usize; 2], channels: usize) -> (Op, [[usize; 4]; 2]) {
     let batch = g.rng.usize(1..3);
     let (from, to) = (random_dims(g, batch, channels), random_dims(g, batch, channels));
     let [rows, columns] = [0, 1].map(|axis| {
         let (count, len) = (counts[axis], counts[axis] * to[axis + 1]);
-        let positions = (0..len).map(|_| g.rng.u32(..from[axis + 1] as u32)).collect();
+        let (last, mut start, slides) = (from[axis + 1] - 1, 0, g.rng.bool());
+        let position = |term: usize| {
+            if term.is_multiple_of(count) {
+                start += g.pick(&[0, 0, 1, 1, 2]);
+            }
+            let in_window = (start + term % count).saturating_sub(2).min(last);
+            (if slides { in_window } else { g.rng.usize(..=last) }) as u32
+        };
+        let positions = (0..len).map(position).collect();
         let weights =
             if count == 1 { vec![1.0; len] } else { g.values(&[len], [-0.25, 1.0]).to_f32() };
         Taps { count, positions, weights }
@@ -66,7 +74,7 @@ pub fn grid_samples(g: &mut Generator) -> Vec<Case> {
             align_corners: flags & 4 != 0,
         };
         let batch = g.rng.usize(1..3);
-        let channels = if flags < 8 { g.pick(&CHANNELS) } else { g.pick(&[1, 1, 2, 3]) };
+        let channels = if flags < 8 { g.pick(&CHANNELS) } else { 1 + flags % 3 };
         let (from, to) = (random_dims(g, batch, channels), random_dims(g, batch, channels));
         // Coordinates are exact in f32 at these steps, so no rounding can pick another pixel.
         let grid = g.coarse(&[batch, to[1], to[2], 2], [-1.5, 1.5], 1.0 / 64.0);

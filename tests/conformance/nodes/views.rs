@@ -130,7 +130,7 @@ pub fn affine_chains(g: &mut Generator) -> Vec<Case> {
 }
 
 /// Dims, their order in memory, and how many of the last form a row.
-const ROWS: [(&[usize], &[usize], usize); 9] = [
+const ROWS: [(&[usize], &[usize], usize); 11] = [
     // Over channels, with and without a partial vector.
     (&[45, 96], &[0, 1], 1),
     (&[7, 768], &[0, 1], 1),
@@ -141,6 +141,9 @@ const ROWS: [(&[usize], &[usize], usize); 9] = [
     (&[2, 6, 35], &[0, 2, 1], 1),
     (&[3, 2, 1100], &[2, 0, 1], 2),
     (&[1, 24, 19, 23], NHWC, 3),
+    // The same for a picture, and down its columns.
+    (&[2, 3, 37, 41], NHWC, 2),
+    (&[2, 19, 3, 23], &[0, 3, 1, 2], 1),
     // More elements than a loop on lavapipe has turns.
     (&[2, 70_001], &[0, 1], 1),
 ];

@@ -1,7 +1,7 @@
 //! The creator of sampling at given coordinates.
 
 use mnn_core_api::{Execution, Node, Op, Slot};
-use mnn_kernels::{GridSample, GridSampleParams, strip_lanes};
+use mnn_kernels::{GridSample, GridSampleParams};
 
 use super::layout::{DST, Layout, SRC, simplified};
 use super::strips::{Cut, thread_per_point};
@@ -36,7 +36,7 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
         align_corners: op.align_corners.into(),
         points: if planar { cut.tiled_space(&rest, 0) } else { cut.space(&rest) },
     };
-    let spec = GridSample { lanes: strip_lanes(gpu.half()) };
+    let spec = GridSample::new(gpu.half(), channels.size);
     let launch = thread_per_point(gpu, params.points.count());
     let step =
         gpu.step(spec, &params, launch, &[Slot::Input(0), Slot::Input(1), Slot::Output(0)])?;

@@ -68,7 +68,7 @@ pub(super) fn passes(
     [src, dst]: [Slot; 2],
     plan: &mut Candidate,
 ) -> Option<()> {
-    let spec = Reduce::new(gpu.half(), kind);
+    let spec = Reduce::new(gpu.half(), kind, rows.reads_vectors);
     let mut pass = |rows: &Rows, split, params, slots: [Slot; 2]| {
         let (teams, grid) = rows.launch(split, spec.shared_bytes());
         let Rows { views, strips, kept, along, .. } = *rows;

@@ -27,12 +27,11 @@ fn launch(node: &Node, gpu: &Gpu, down: bool) -> Option<Candidate> {
     let layout = Layout::new(gpu, &output.dims, [Some(input), None, None, Some(output)])?;
     let layout = layout.of_node(gpu, node);
     let [batch, rows, columns, channels] = *layout.axes.as_slice() else { return None };
-    let (&[_, height, width, _], lanes) = (&*input.dims, strip_lanes(gpu.half())) else {
-        return None;
-    };
-    let (unit, strip_rows) = if down { (1, lanes) } else { (lanes, 1) };
-
+    let [_, height, width, _] = *input.dims else { return None };
     let taps = op.rows.count.max(op.columns.count);
+    let spec = Resample::new(gpu.half(), taps, down);
+    let unit = if down { 1 } else { spec.lanes };
+
     let distance = |axis: usize| (input.strides[axis] / unit as isize) as i32;
     let table = [
         terms(&op.rows, taps, [height, rows.size], distance(1))?,
@@ -42,7 +41,7 @@ fn launch(node: &Node, gpu: &Gpu, down: bool) -> Option<Candidate> {
 
     let channels = layout.lone_lane().filter(|_| channels.size == 1).unwrap_or(channels);
     let fills = !down && layout.fills(&channels, &[batch, rows, columns]);
-    let (strips, row_steps) = (channels.size.div_ceil(unit), rows.size.div_ceil(strip_rows));
+    let (strips, row_steps) = (channels.size.div_ceil(unit), rows.size.div_ceil(spec.rows));
     let columns_first = columns.reach(DST) < channels.reach(DST);
     let [inner, outer] =
         if columns_first { [columns.size, strips] } else { [strips, columns.size] };
@@ -57,13 +56,13 @@ fn launch(node: &Node, gpu: &Gpu, down: bool) -> Option<Candidate> {
         dst_strides: [batch, rows, columns, channels].map(|axis| axis.strides[DST] as i32),
         batch: batch.size as i32,
         rows: rows.size as i32,
-        stored_channels: if fills { strips * lanes } else { channels.size } as i32,
+        stored_channels: if fills { strips * unit } else { channels.size } as i32,
         columns_first: columns_first.into(),
     };
     let threads = batch.size * row_steps * columns.size * strips;
     let grid = Grid::covering(threads, gpu.target.limits.max_group_size.min(256));
     let slots = [Slot::Input(0), Slot::Constants(0), Slot::Output(0)];
-    let step = gpu.step(Resample { lanes, taps, down }, &params, grid, &slots)?;
+    let step = gpu.step(spec, &params, grid, &slots)?;
     let table =
         Constants::new(("resample", table.clone()), move || bytemuck::cast_slice(&table).to_vec());
     Some(with_constants(candidate(vec![step], ""), table))

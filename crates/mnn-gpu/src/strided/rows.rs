@@ -31,6 +31,9 @@ pub(super) struct Rows {
     pub neighbours: usize,
     /// See [`Cut::is_whole`].
     pub whole: bool,
+    /// Whether the source's strips are aligned vectors of the session's floats, with no lane that
+    /// could spoil a row.
+    pub reads_vectors: bool,
     pub saturating_threads: usize,
 }
 
@@ -49,14 +52,20 @@ impl Rows {
         // Tiny rows that lie back to back would leave most of a strip empty.
         let lanes = strip_lanes(gpu.half());
         let tiny = matches!(*along, [row] if 2 * row.size <= lanes) && reach(&kept, 0) < lanes;
-        let across = tiny || reach(&kept, 0) < reach(&along, 0);
+        // So would a few channels that are no vector, so the strips take the next axis.
+        let skipped = usize::from(kept.split_first().is_some_and(|(first, rest)| {
+            let is_vector = layout.is_aligned(SRC, first, &[rest, &along].concat());
+            !tiny && 2 * first.size < lanes && !is_vector
+        }));
+        let across = tiny || reach(&kept, skipped) < reach(&along, 0);
         // Rows made of short runs, as in group normalisation, leave most of a sector to the next.
         let interlocked = reach(&kept, 0) < reach(&along, 1)
             && along.len() > 1
             && along[0].size * layout.types[SRC].size() < 128;
-        let axis = take_first(if across { &mut kept } else { &mut along });
+        let side_by_side = across || interlocked || reach(&kept, 0) < reach(&along, 0);
+        let axis = if across { kept.remove(skipped) } else { take_first(&mut along) };
         let cut = Cut::new(gpu, layout, axis, &[kept.as_slice(), &along].concat());
-        Some(Self::new(gpu, layout, cut, [&kept, &along], across, across || interlocked))
+        Some(Self::new(gpu, layout, cut, [&kept, &along], across, side_by_side))
     }
 
     /// Rows along the last axis, whose strips follow each other.
@@ -77,6 +86,7 @@ impl Rows {
     ) -> Self {
         let around =
             |axes, strips| if strips { cut.space(axes) } else { space(Space::default(), axes) };
+        let rest = [kept, along].concat();
         Self {
             views: layout.views(),
             strips: cut.strips(),
@@ -85,7 +95,11 @@ impl Rows {
             across,
             side_by_side,
             neighbours: if across { cut.count() } else { kept.first().map_or(1, |axis| axis.size) },
-            whole: cut.is_whole(layout, &[kept, along].concat()),
+            whole: cut.is_whole(layout, &rest),
+            reads_vectors: layout.types[SRC] == gpu.target.float
+                && cut.lane_pitch() == 1
+                && layout.is_aligned(SRC, &cut.axis, &rest)
+                && (across || cut.axis.size.is_multiple_of(strip_lanes(gpu.half()))),
             saturating_threads: saturating_threads(gpu),
         }
     }
