@@ -7,6 +7,7 @@
 
 // Sum           a: the sum of floats.
 // Arithmetic    a: the product of floats or integers, or the sum of integers, whose high word is b.
+// Bound         a: the largest float, with all signs flipped where the smallest is wanted.
 // Extreme       a: the highest key. b: its first position.
 // Exponentials  a: the maximum. b: Σ exp(x − maximum).
 // Moments       a: the mean. b: Σ (x − mean)². c: the count.
@@ -57,6 +58,13 @@ FUNCTION uint result(CONTEXT Tally t) {
     }
     return negative ? 0u - low : low;
 }
+
+#elif KIND == TallyKind_Bound
+#define EMPTY float_tally(NEGATIVE_INFINITY, 0.0f, 0.0f)
+#define SINGLE(bits, position) tally((bits) ^ (p.flip & SIGN_BIT), 0u, 0u)
+
+FUNCTION Tally combine(CONTEXT Tally s, Tally t) { return float_tally(maximum(bits_float(s.a), bits_float(t.a)), 0.0f, 0.0f); }
+FUNCTION uint result(CONTEXT Tally t) { return t.a ^ (p.flip & SIGN_BIT); }
 
 #elif KIND == TallyKind_Extreme
 #define EMPTY tally(0u, 0xffffffffu, 0u)

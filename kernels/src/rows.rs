@@ -17,6 +17,7 @@ kernel_enum! {
     pub enum TallyKind {
         Sum,
         Arithmetic,
+        Bound,
         Extreme,
         Exponentials,
         Moments,
@@ -89,9 +90,10 @@ impl Spec for Reduce {
     }
 
     fn variants(half: bool) -> Vec<Self> {
-        use TallyKind::{Arithmetic, Exponentials, Extreme, Moments, Sum};
+        use TallyKind::{Arithmetic, Bound, Exponentials, Extreme, Moments, Sum};
         let both = |kind| [false, true].map(|vectors| Self::new(half, kind, vectors));
-        let mut variants = [Sum, Arithmetic, Extreme, Exponentials, Moments].map(both).concat();
+        let mut variants =
+            [Sum, Arithmetic, Bound, Extreme, Exponentials, Moments].map(both).concat();
         variants.dedup();
         variants
     }
@@ -132,7 +134,7 @@ impl Spec for ShortRows {
 
     fn variants(half: bool) -> Vec<Self> {
         let lanes = strip_lanes(half);
-        [TallyKind::Sum, TallyKind::Extreme, TallyKind::Exponentials]
+        [TallyKind::Sum, TallyKind::Bound, TallyKind::Extreme, TallyKind::Exponentials]
             .map(|kind| Self { lanes, held: Self::LONGEST / lanes, kind })
             .into()
     }

@@ -20,6 +20,7 @@ pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
     let kind = match op.reduction {
         Sum | Mean if !integer => TallyKind::Sum,
         Sum | Mean | Product => TallyKind::Arithmetic,
+        Max | Min if !integer => TallyKind::Bound,
         Max | Min | ArgMax | ArgMin => TallyKind::Extreme,
     };
     let params = ReduceParams {
