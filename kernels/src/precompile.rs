@@ -89,8 +89,8 @@ pub fn compile_all(
 
 fn write_table(mut modules: Vec<Compiled>) -> Result<()> {
     modules.sort_by(|a, b| a.name.cmp(&b.name));
-    if let Some(pair) = modules.windows(2).find(|pair| pair[0].name == pair[1].name) {
-        return Err(format!("two variants are named `{}`", pair[0].name));
+    if let Some([twin, _]) = modules.array_windows().find(|[a, b]| a.name == b.name) {
+        return Err(format!("two variants are named `{}`", twin.name));
     }
     let mut table = String::from("&[\n");
     for Compiled { name, hash, deflated, .. } in modules {

@@ -9,7 +9,7 @@ pub struct Table(comfy_table::Table);
 impl Table {
     pub fn new(header: impl IntoIterator<Item = impl ToString>) -> Self {
         let mut table = comfy_table::Table::new();
-        table.load_preset(ASCII_MARKDOWN).set_header(header);
+        table.load_style(ASCII_MARKDOWN).set_header(header);
         Self(table)
     }
 

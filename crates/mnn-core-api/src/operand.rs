@@ -3,16 +3,16 @@
 //! Transposes, slices, broadcasts and most reshapes only change a view, so they cost nothing.
 
 use half::f16;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The widest access that a thread makes. Channels of an [`Image`] are padded to it.
 pub const VECTOR_BYTES: usize = 16;
 
 /// The size of each axis.
-pub type Dims = SmallVec<[usize; 6]>;
+pub type Dims = SmallVec<usize, 6>;
 
 /// The distance in elements between neighbours along each axis: 0 broadcasts, negative reverses.
-pub type Strides = SmallVec<[isize; 6]>;
+pub type Strides = SmallVec<isize, 6>;
 
 /// An element type in memory. Arithmetic on both float types is done in f32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -115,7 +115,7 @@ impl Image {
 impl Operand {
     /// A row-major view from the start of `storage`.
     pub fn dense(storage: StorageId, dtype: DataType, dims: &[usize]) -> Self {
-        let mut strides: Strides = smallvec![1; dims.len()];
+        let mut strides: Strides = smallvec::from_elem(1, dims.len());
         for axis in (1..dims.len()).rev() {
             strides[axis - 1] = strides[axis] * dims[axis] as isize;
         }

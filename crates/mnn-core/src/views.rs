@@ -41,10 +41,10 @@ fn footprint(view: &Operand) -> Operand {
 /// `view` with its runs of neighbours lengthened to whole vectors, if they all start one and none
 /// ends one.
 pub(crate) fn rounded_to_vectors(view: &Operand) -> Option<Operand> {
-    let mut axes: SmallVec<[_; 6]> = moving_axes(view).collect();
+    let mut axes: SmallVec<_, 6> = moving_axes(view).collect();
     axes.sort_by_key(|&(_, stride)| stride.abs());
     let mut run = 1;
-    axes.retain(|&mut (dim, stride)| {
+    axes.retain(|&(dim, stride)| {
         let continues = stride == run as isize;
         run *= if continues { dim } else { 1 };
         !continues
@@ -94,7 +94,7 @@ pub(crate) fn same_elements(a: &Operand, b: &Operand) -> bool {
 pub(crate) fn follow(from: &Operand, to: &Operand, view: &Operand) -> Option<Operand> {
     let runs = runs(from, to)?;
     // The lowest and highest position that `view` takes along each run.
-    let mut spans: SmallVec<[[isize; 2]; 6]> = SmallVec::new();
+    let mut spans: SmallVec<[isize; 2], 6> = SmallVec::new();
     let mut rest = view.offset.checked_sub(from.offset)? as isize;
     let mut offset = to.offset as isize;
     for run in &runs {
@@ -129,13 +129,13 @@ struct Run {
 
 /// The runs of two views of equal dims, from the outermost in `from`, which must move forwards
 /// and visit no element twice.
-fn runs(from: &Operand, to: &Operand) -> Option<SmallVec<[Run; 6]>> {
+fn runs(from: &Operand, to: &Operand) -> Option<SmallVec<Run, 6>> {
     let run = |axis: usize| Run {
         len: from.dims[axis] as isize,
         from: from.strides[axis],
         to: to.strides[axis],
     };
-    let mut runs: SmallVec<[Run; 6]> =
+    let mut runs: SmallVec<Run, 6> =
         (0..from.dims.len()).map(run).filter(|run| run.len > 1).collect();
     runs.sort_by_key(|run| -run.from);
     runs.dedup_by(|inner, outer| {
@@ -145,7 +145,7 @@ fn runs(from: &Operand, to: &Operand) -> Option<SmallVec<[Run; 6]>> {
         }
         even
     });
-    let nested = runs.windows(2).all(|pair| pair[0].from >= pair[1].from * pair[1].len);
+    let nested = runs.array_windows().all(|[outer, inner]| outer.from >= inner.from * inner.len);
     (nested && runs.iter().all(|run| run.from > 0)).then_some(runs)
 }
 

@@ -126,8 +126,8 @@ impl Call {
     }
 
     fn run(&self) -> Result<()> {
-        let mut reads = SmallVec::<[&[u8]; 8]>::new();
-        let mut writes = SmallVec::<[&mut [u8]; 8]>::new();
+        let mut reads = SmallVec::<&[u8], 8>::new();
+        let mut writes = SmallVec::<&mut [u8], 8>::new();
         for Bound { region, access } in &self.bindings {
             let (_, bytes) = HostMemory::locate(region, region.size)?;
             if *access == Access::Write {

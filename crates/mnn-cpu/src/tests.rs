@@ -103,25 +103,25 @@ fn detection_keeps_the_best_of_overlapping_boxes() {
 fn a_storage_must_reach_the_last_element_and_no_further() {
     let mut copy = node(Op::Copy, &[&[3]], &[&[3]]);
     assert_eq!(run(&copy, &[vec![1.0, 2.0, 3.0]]).unwrap(), [[1.0, 2.0, 3.0]]);
-    assert!(matches!(run(&copy, &[vec![1.0, 2.0]]), Err(Error::Node { .. })));
-    assert!(matches!(run(&copy, &[]), Err(Error::Node { .. })));
+    std::assert_matches!(run(&copy, &[vec![1.0, 2.0]]), Err(Error::Node { .. }));
+    std::assert_matches!(run(&copy, &[]), Err(Error::Node { .. }));
     copy.inputs[0].strides[0] = -1;
-    assert!(matches!(run(&copy, &[vec![1.0, 2.0, 3.0]]), Err(Error::Node { .. })));
+    std::assert_matches!(run(&copy, &[vec![1.0, 2.0, 3.0]]), Err(Error::Node { .. }));
 }
 
 #[test]
 fn the_backend_refuses_what_it_cannot_do_safely() {
     let (backend, _) = crate::open(Some(1)).unwrap();
-    assert!(matches!(backend.allocate(usize::MAX), Err(Error::OutOfMemory { .. })));
+    std::assert_matches!(backend.allocate(usize::MAX), Err(Error::OutOfMemory { .. }));
 
     let (mut queue, region) =
         (backend.queue().unwrap(), Region::whole(backend.allocate(16).unwrap()));
-    assert!(matches!(queue.write(&region, &[0; 17]), Err(Error::Foreign { .. })));
+    std::assert_matches!(queue.write(&region, &[0; 17]), Err(Error::Foreign { .. }));
 
     let bindings =
         [Access::Read, Access::Write].map(|access| Bound { region: region.clone(), access });
     let work = Work::Host(Arc::new(|_| Ok(())));
     let aliased = Command { work, bindings: bindings.into(), after: Vec::new() };
     // SAFETY: the step touches no memory, and there is no other queue.
-    assert!(matches!(unsafe { queue.record(&[aliased]) }, Err(Error::Foreign { .. })));
+    std::assert_matches!(unsafe { queue.record(&[aliased]) }, Err(Error::Foreign { .. }));
 }

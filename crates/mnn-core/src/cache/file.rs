@@ -54,7 +54,7 @@ pub(super) fn store(path: &Path, contents: &Contents) -> io::Result<()> {
             return Err(io::Error::other("it holds something else; delete it, or name another"));
         }
     }
-    let body = postcard::to_stdvec(contents).map_err(io::Error::other)?;
+    let body = postcard::to_vec(contents).map_err(io::Error::other)?;
     // A symbolic link stays, and its target is replaced.
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);

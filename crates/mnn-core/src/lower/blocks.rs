@@ -4,7 +4,6 @@ use std::array;
 
 use mnn_core_api::{Dims, Operand};
 use mnn_model::{Blocks, Layout};
-use smallvec::smallvec;
 
 use super::Value;
 use super::builder::Builder;
@@ -102,7 +101,7 @@ impl Builder {
         let ([rows, columns], margins) = self.batch_blocks(blocks, inputs)?;
         let (view, [batch, _, _, channels]) = image_of(x)?;
         let padded =
-            self.pad_with_zeros(&view, &smallvec![[0, 0], margins[0], margins[1], [0, 0]])?;
+            self.pad_with_zeros(&view, &[[0, 0], margins[0], margins[1], [0, 0]].into())?;
         let height = divide("padded height", padded.dims[1], rows)?;
         let width = divide("padded width", padded.dims[2], columns)?;
         let dims = [batch, height, rows, width, columns, channels];

@@ -178,10 +178,10 @@ impl Builder {
         self.spend_on_fold(product(&walked.dims))?;
 
         let taken = node.outputs.iter().map(|view| self.storages[view.storage.0].contents.take());
-        let mut written: SmallVec<[Arc<Tensor>; 2]> = taken.flatten().collect();
+        let mut written: SmallVec<Arc<Tensor>, 2> = taken.flatten().collect();
         let read = node.inputs.iter().filter_map(|view| self.storage(view).contents.as_deref());
-        let inputs: SmallVec<[&[u8]; 4]> = read.map(Tensor::bytes).collect();
-        let mut outputs: SmallVec<[&mut [u8]; 2]> =
+        let inputs: SmallVec<&[u8], 4> = read.map(Tensor::bytes).collect();
+        let mut outputs: SmallVec<&mut [u8], 2> =
             written.iter_mut().map(|tensor| Arc::make_mut(tensor).bytes_mut()).collect();
         let result = mnn_cpu::evaluate(node, &inputs, &mut outputs);
         drop((inputs, outputs));

@@ -18,7 +18,7 @@ use crate::memory::whole_vectors;
 pub(super) const LONGEST_LIST: usize = 4096;
 
 /// A short list of numbers that determines a shape.
-pub(super) type Ints = SmallVec<[i32; 8]>;
+pub(super) type Ints = SmallVec<i32, 8>;
 
 fn flat(data: impl Into<TensorData>, len: usize) -> Tensor {
     Tensor::new([len], data).expect("the caller counted the elements")
@@ -127,7 +127,7 @@ impl Builder {
 
     /// The integers of an optional input if it is there, else those of an attribute.
     pub(super) fn ints_or(&mut self, view: Option<&Operand>, attribute: &[i32]) -> Result<Ints> {
-        view.map_or_else(|| Ok(Ints::from_slice(attribute)), |view| self.ints(view))
+        view.map_or_else(|| Ok(Ints::from(attribute)), |view| self.ints(view))
     }
 
     /// The one integer of a view that determines a shape.

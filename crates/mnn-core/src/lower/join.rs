@@ -18,7 +18,7 @@ impl Builder {
     pub(super) fn concat(&mut self, inputs: &[&Operand], axis: i32) -> Result<Operand> {
         // Shape arithmetic joins scalars as if they were vectors.
         let vector = |x: &&Operand| if x.rank() == 0 { x.unsqueezed(0) } else { (*x).clone() };
-        let mut parts: SmallVec<[Operand; 4]> = inputs.iter().map(vector).collect();
+        let mut parts: SmallVec<Operand, 4> = inputs.iter().map(vector).collect();
         // An empty input may have any dims, unless all are empty.
         if parts.iter().any(|part| !part.is_empty()) {
             parts.retain(|part| !part.is_empty());
@@ -40,7 +40,7 @@ impl Builder {
                 Ok(x.unsqueezed(axis))
             }
         };
-        let parts = inputs.iter().map(part).collect::<Result<SmallVec<[Operand; 4]>>>()?;
+        let parts = inputs.iter().map(part).collect::<Result<SmallVec<Operand, 4>>>()?;
         self.join(&parts, axis)
     }
 

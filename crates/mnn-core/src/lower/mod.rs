@@ -114,8 +114,8 @@ fn lower_node(
     values: &[Option<Value>],
 ) -> fault::Result<impl Iterator<Item = Value> + use<>> {
     let inputs = node.inputs.iter().map(|&tensor| written(values, tensor));
-    let inputs: SmallVec<[&Value; 4]> = inputs.collect::<fault::Result<_>>()?;
-    let views: SmallVec<[&Operand; 4]> = inputs.iter().map(|input| &input.view).collect();
+    let inputs: SmallVec<&Value, 4> = inputs.collect::<fault::Result<_>>()?;
+    let views: SmallVec<&Operand, 4> = inputs.iter().map(|input| &input.view).collect();
     let lower = |builder: &mut Builder| builder.operator(node, &inputs, &views);
     let results =
         if is_foldable(&node.op) { builder.folding(&views, lower)? } else { lower(builder)? };
@@ -123,7 +123,7 @@ fn lower_node(
     let (made, wanted) = (results.len(), node.outputs.len());
     ensure!(made >= wanted, "it makes {made} tensors, but the model expects {wanted}");
     results.iter().try_for_each(|view| view::check_dims(&view.dims))?;
-    let layouts: SmallVec<[Layout; 4]> =
+    let layouts: SmallVec<Layout, 4> =
         (0..wanted).map(|output| operator::layout(&node.op, &inputs, output)).collect();
     Ok(results.into_iter().zip(layouts).map(|(view, layout)| Value { view, layout }))
 }

@@ -5,7 +5,6 @@ use std::ops::Range;
 use mnn_core_api::op::{BinaryOp, Normalize, Reduction, UnaryOp};
 use mnn_core_api::{Dims, Op, Operand};
 use mnn_model::{ConstantTensor, LayerNorm, Lrn};
-use smallvec::smallvec;
 
 use super::Value;
 use super::builder::Builder;
@@ -47,7 +46,7 @@ impl Builder {
                 _ if axes.start == 2 && len == x.dims[1] && norm.groups == 1 => 1..2,
                 _ => bail!("it has {len} scales for groups of {group} elements"),
             };
-            let mut dims: Dims = smallvec![1; x.rank()];
+            let mut dims: Dims = smallvec::from_elem(1, x.rank());
             dims[varying.clone()].copy_from_slice(&x.dims[varying]);
             inputs.push(self.reshape(&values, &dims)?.broadcast(&x.dims)?.with_last(&last));
         }
@@ -76,7 +75,7 @@ impl Builder {
 
     /// The mean of a centred window along `axis`, with zeros beyond the ends.
     fn sliding_mean(&mut self, x: &Operand, axis: usize, size: usize) -> Result<Operand> {
-        let mut margins: Margins = smallvec![[0, 0]; x.rank()];
+        let mut margins: Margins = smallvec::from_elem([0, 0], x.rank());
         margins[axis] = [(size - 1) / 2, size / 2];
         let padded = self.pad_with_zeros(x, &margins)?;
         // A last axis that steps as `axis` does sees each position's window.

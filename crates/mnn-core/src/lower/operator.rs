@@ -2,7 +2,7 @@
 
 use mnn_core_api::Operand;
 use mnn_model::{GraphNode, Layout, LayoutSource, Operator};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Value;
 use super::builder::Builder;
@@ -11,7 +11,7 @@ use super::view::{self, View};
 use super::{reshape, slice};
 
 /// The results of an operator. Those beyond the node's outputs are ignored.
-pub(super) type Results = SmallVec<[Operand; 1]>;
+pub(super) type Results = SmallVec<Operand, 1>;
 
 /// The tag of one of an operator's outputs.
 pub(super) fn layout(op: &Operator, inputs: &[&Value], output: usize) -> Layout {
@@ -36,7 +36,7 @@ impl Builder {
         let (value, x) = match &node.op {
             O::Constant(constant, _) => {
                 view::check_dims(constant.tensor().dims())?;
-                return Ok(smallvec![self.stored(constant)]);
+                return Ok([self.stored(constant)].into());
             }
             O::Custom(custom) => return self.custom(custom, inputs, outputs),
             _ => (values[0], inputs[0]),
@@ -146,6 +146,6 @@ impl Builder {
                 return self.detection(*op, *detections, inputs);
             }
         };
-        Ok(smallvec![result])
+        Ok([result].into())
     }
 }

@@ -11,7 +11,7 @@ use super::slice::part;
 use super::view::View;
 
 /// The amounts before and after each axis.
-pub(super) type Margins = SmallVec<[[usize; 2]; 6]>;
+pub(super) type Margins = SmallVec<[usize; 2], 6>;
 
 /// Says that `padded` is `source` surrounded by zeros.
 pub(super) struct ZeroPadding {

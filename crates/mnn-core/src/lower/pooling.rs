@@ -5,7 +5,6 @@ use std::array;
 use mnn_core_api::op::{Pool, PoolKind, Window};
 use mnn_core_api::{DataType, Dims, Op, Operand};
 use mnn_model::{Padding, Pooling, Pooling3d};
-use smallvec::smallvec;
 
 use super::Value;
 use super::builder::Builder;
@@ -75,7 +74,7 @@ impl Builder {
         };
 
         let dims = [pixels[0], height, width, image.dims[3]];
-        let mut outputs: Results = smallvec![self.new_image(dims)?];
+        let mut outputs: Results = [self.new_image(dims)?].into();
         if with_positions {
             outputs.push(self.like(&outputs[0], &dims, DataType::I32)?);
         }
@@ -139,7 +138,7 @@ impl Builder {
         let (height, width) = (planes.dims[1], planes.dims[2]);
         let through = pass(|[depth, ..], neutral| [depth, neutral], false);
         let result = self.pool(&through, &planes, [batch, depth, height * width], false)?.remove(0);
-        let dims: Dims = smallvec![batch, result.dims[1], height, width, result.dims[3]];
+        let dims: Dims = [batch, result.dims[1], height, width, result.dims[3]].into();
         Ok(split_pixels(&result, &dims).moved(4, channels))
     }
 }

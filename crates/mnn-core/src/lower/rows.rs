@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use mnn_core_api::op::{CumSum, PoolKind, Reduce, Reduction, TopK};
 use mnn_core_api::{DataType, Dims, Op, Operand};
 use mnn_model::ReduceKind;
-use smallvec::smallvec;
 
 use super::builder::Builder;
 use super::fault::{Result, bail, ensure};
@@ -62,7 +61,7 @@ impl Builder {
             return Ok(pooled);
         }
 
-        let mut walked = Dims::from_slice(axes);
+        let mut walked = Dims::from(axes);
         if !positions {
             walked.sort_by_key(|&axis| Reverse(x.strides[axis].unsigned_abs()));
         }
@@ -96,7 +95,7 @@ impl Builder {
         }
         let output = self.new_image([image.dims[0], 1, 1, image.dims[3]])?;
         self.emit(Op::GlobalPool(kind), vec![image], vec![output.clone()])?;
-        let mut order: Dims = smallvec![1; x.rank()];
+        let mut order: Dims = smallvec::from_elem(1, x.rank());
         (order[kept[0]], order[kept[1]]) = (0, 3);
         Ok(Some(output.permuted(&order)))
     }
@@ -128,7 +127,7 @@ impl Builder {
         let mut dims = x.dims.clone();
         dims[axis] = k as usize;
         let outputs: Results =
-            smallvec![self.dense(&dims, self.dtype_like(x))?, self.dense(&dims, DataType::I32)?];
+            [self.dense(&dims, self.dtype_like(x))?, self.dense(&dims, DataType::I32)?].into();
         let rows = outputs.iter().map(|output| output.with_last(&[axis])).collect();
         self.emit(Op::TopK(TopK { largest }), vec![x.with_last(&[axis])], rows)?;
         Ok(outputs)

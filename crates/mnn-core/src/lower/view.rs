@@ -2,7 +2,6 @@
 
 use mnn_core_api::{DataType, Dims, Operand, Strides};
 use mnn_model::{Layout, limits};
-use smallvec::smallvec;
 
 use super::fault::{Result, bail, ensure};
 
@@ -52,7 +51,7 @@ pub(super) fn channel_axis(layout: Layout, rank: usize) -> Result<usize> {
 /// The dims that NumPy broadcasts `a` and `b` to.
 pub(super) fn broadcast_dims(a: &[usize], b: &[usize]) -> Result<Dims> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut dims = Dims::from_slice(long);
+    let mut dims = Dims::from(long);
     for (dim, &other) in dims.iter_mut().rev().zip(short.iter().rev()) {
         match (*dim, other) {
             (1, _) => *dim = other,
@@ -171,12 +170,12 @@ impl View for Operand {
         let mut pairs = self.dims.iter().rev().zip(dims.iter().rev());
         let fits = self.rank() <= dims.len() && pairs.all(|(&from, &to)| from == to || from == 1);
         ensure!(fits, "the dims {:?} do not broadcast to {dims:?}", self.dims);
-        let mut strides: Strides = smallvec![0; dims.len()];
+        let mut strides: Strides = smallvec::from_elem(0, dims.len());
         let added = dims.len() - self.rank();
         for axis in (added..dims.len()).filter(|&axis| dims[axis] == self.dims[axis - added]) {
             strides[axis] = self.strides[axis - added];
         }
-        Ok(Self { dims: Dims::from_slice(dims), strides, ..*self })
+        Ok(Self { dims: Dims::from(dims), strides, ..*self })
     }
 
     fn reshaped(&self, dims: &[usize]) -> Option<Self> {
@@ -187,7 +186,8 @@ impl View for Operand {
             return Some(Self::dense(self.storage, self.dtype, dims));
         }
         let mut source = self.dims.iter().zip(&self.strides).rev().filter(|(dim, _)| **dim > 1);
-        let mut strides: Strides = smallvec![extent(&self.dims, &self.strides); dims.len()];
+        let mut strides: Strides =
+            smallvec::from_elem(extent(&self.dims, &self.strides), dims.len());
         // `left` elements, `stride` apart, have been taken from the source but not yet given out.
         let (mut left, mut stride) = (1, 1);
         let leading_ones = dims.iter().take_while(|&&dim| dim == 1).count();
@@ -205,7 +205,7 @@ impl View for Operand {
             stride *= dims[axis] as isize;
             left /= dims[axis];
         }
-        Some(Self { dims: Dims::from_slice(dims), strides, ..*self })
+        Some(Self { dims: Dims::from(dims), strides, ..*self })
     }
 }
 

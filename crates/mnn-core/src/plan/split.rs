@@ -171,7 +171,7 @@ fn window_part(node: &Node, axis: usize, range: Range<usize>) -> Option<Node> {
         ((range.end - 1) * stride + extent).saturating_sub(pad).min(node.inputs[0].dims[axis]);
     window.pad[along] = pad.saturating_sub(range.start * stride);
 
-    part.inputs[0] = views::slice(&node.inputs[0], axis, Some(start..end).filter(|_| start < end)?);
+    part.inputs[0] = views::slice(&node.inputs[0], axis, (start < end).then_some(start..end)?);
     part.outputs[0] = views::slice(&node.outputs[0], axis, range.clone());
     if let Some(residual) = residual {
         part.inputs[residual] = views::slice(&node.inputs[residual], axis, range);

@@ -179,7 +179,7 @@ impl Session {
         self.inputs.check_count(dims.len())?;
         let infos = &self.inputs.infos;
         infos.iter().zip(dims).try_for_each(|(input, dims)| checks::check_dims(input, dims))?;
-        let elements: SmallVec<[_; 8]> = infos.iter().map(|input| input.dtype.into()).collect();
+        let elements: SmallVec<_, 8> = infos.iter().map(|input| input.dtype.into()).collect();
         self.select(&|index| Given { dims: dims[index], element: elements[index], values: None })
     }
 

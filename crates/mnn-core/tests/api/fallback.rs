@@ -70,7 +70,7 @@ fn a_users_op_runs_on_the_cpu_unless_that_is_forbidden() {
     assert_eq!(report.cpu_fallback, ["mine"]);
 
     let strict = Config { fallback: false, ..checked() };
-    assert!(matches!(failure(&runtime, &strict), Error::Fallback { node, .. } if node == "mine"));
+    std::assert_matches!(failure(&runtime, &strict), Error::Fallback { node, .. } if node == "mine");
 }
 
 #[test]

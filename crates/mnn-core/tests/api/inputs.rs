@@ -84,7 +84,7 @@ fn steps_that_do_not_suit_the_frame_are_refused() {
         Preprocess { size: Some([usize::MAX, 4]), ..plain() },
         Preprocess { mean: vec![0.0; 3], ..plain() },
     ] {
-        assert!(matches!(seen(Layout::Nchw, steps), Err(Error::TensorMismatch { .. })));
+        std::assert_matches!(seen(Layout::Nchw, steps), Err(Error::TensorMismatch { .. }));
     }
     assert!(seen(Layout::Nchw, Preprocess { size: Some([1 << 30; 2]), ..plain() }).is_err());
 }
@@ -116,7 +116,7 @@ fn a_device_buffer_keeps_its_length_on_a_device_that_rounds_up() {
     let mut session = runtime.session(&net.model(&[x]), &checked()).unwrap();
     let (mut buffer, values) = (DeviceBuffer::<f32>::new(&runtime, 3).unwrap(), [1.0, 2.0, 3.0]);
     session.run_into(&[TensorView::f32(&[3], &values)], &mut [buffer.output()]).unwrap();
-    assert!(matches!(session.submit(&[buffer.view(&[4])]), Err(Error::TensorSize { .. })));
+    std::assert_matches!(session.submit(&[buffer.view(&[4])]), Err(Error::TensorSize { .. }));
     session.submit(&[buffer.view(&[3])]).unwrap();
     assert_eq!(session.finish().unwrap()[0].as_f32(), Some(&values[..]));
 }

@@ -50,7 +50,7 @@ fn after_the_device_runs_out_the_earlier_size_still_runs() {
     let mut session = runtime.session(&block(), &checked()).unwrap();
     let expected = session.run(&image(8)).unwrap();
     probe.capacity.store(1, SeqCst);
-    assert!(matches!(session.run(&image(9)), Err(Error::OutOfMemory { .. })));
+    std::assert_matches!(session.run(&image(9)), Err(Error::OutOfMemory { .. }));
     assert_eq!(session.run(&image(8)).unwrap(), expected);
 }
 

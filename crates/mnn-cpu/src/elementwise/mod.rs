@@ -63,7 +63,7 @@ struct Source<'a> {
     dtype: DataType,
 }
 
-struct Sources<'a>(SmallVec<[Source<'a>; Chain::MAX_INPUTS]>);
+struct Sources<'a>(SmallVec<Source<'a>, { Chain::MAX_INPUTS }>);
 
 impl Sources<'_> {
     /// Fills `values` with the argument's elements from `first` on, and returns their type.

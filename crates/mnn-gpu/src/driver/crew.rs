@@ -117,8 +117,7 @@ impl Board {
 
     /// Says whether there was one left.
     fn copy_piece(&self) -> bool {
-        let Ok(left) = self.untaken.fetch_update(AcqRel, Acquire, |left| left.checked_sub(1))
-        else {
+        let Ok(left) = self.untaken.try_update(AcqRel, Acquire, |left| left.checked_sub(1)) else {
             return false;
         };
         let task = *self.task.read().unwrap_or_else(PoisonError::into_inner);

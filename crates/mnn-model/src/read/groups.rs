@@ -128,7 +128,7 @@ mod tests {
         for change in changes {
             let mut graph = divided();
             change(&mut graph.nodes);
-            assert!(matches!(rejoined(graph).op, Operator::Concat(1)));
+            std::assert_matches!(rejoined(graph).op, Operator::Concat(1));
         }
     }
 }

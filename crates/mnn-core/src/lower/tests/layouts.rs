@@ -54,7 +54,7 @@ fn zero_padding_joins_a_window_only_where_that_is_exact() {
     let padded = net.add(Operator::Pad(PadMode::Constant), &[0, pads]);
     let y = net.conv(padded, 3, 4, 3);
     let program = net.lower(y).unwrap();
-    assert!(matches!(&program.nodes[1].op, Op::Conv(conv) if conv.window.pad == [1, 0]));
+    std::assert_matches!(&program.nodes[1].op, Op::Conv(conv) if conv.window.pad == [1, 0]);
     assert_eq!(*program.outputs[0].dims, [1, 4, 7, 5]);
 
     for (kind, steps) in [(PoolKind::Average, "Copy"), (PoolKind::Max, "Copy Copy Copy")] {
@@ -88,7 +88,7 @@ fn a_channel_multiplier_is_depthwise_and_constant_weights_are_packed_once() {
     // The second copy repeats the channels. Fusion drops it where a backend can do without.
     assert_eq!(net.steps(y), "Copy Copy Depthwise Copy");
     let Op::Conv(conv) = &net.lower(y).unwrap().nodes[2].op else { unreachable!() };
-    assert!(matches!(&conv.filter, Filter::Constant { weights, .. } if weights.len() == 54));
+    std::assert_matches!(&conv.filter, Filter::Constant { weights, .. } if weights.len() == 54);
 }
 
 #[test]
