@@ -1,7 +1,7 @@
 //! A device, and one way of using it.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{env, fmt};
 
 use anyhow::Result;
 use fastrand::Rng;
@@ -70,6 +70,16 @@ impl Setting {
 
     pub fn is_simulated(&self) -> bool {
         simulator::is_simulator(self.runtime.device())
+    }
+
+    /// Whether case `number` is this setting's to force in full. PoCL and lavapipe take turns, since
+    /// each would need too long for all of them.
+    pub fn has_turn(&self, number: usize) -> bool {
+        let device = self.runtime.device();
+        let shares = self.is_gpu() && device.software && !self.images && !self.is_simulated();
+        !shares
+            || env::var_os("MNN_EVERY_CASE").is_some()
+            || number.is_multiple_of(2) == (device.api == Api::OpenCl)
     }
 
     /// How floats are stored, which is f32 at either precision on a device without half storage.

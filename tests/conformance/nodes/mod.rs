@@ -166,6 +166,7 @@ impl Group {
         if sample.is_some() {
             cases.sort_by_key(|(_, case)| case.elements());
         }
+        let mut tried = HashSet::new();
         for (number, case) in &cases {
             let mut forced = forced(setting, &target, case);
             let kind = if setting.images { "reads an image" } else { "is offered" };
@@ -182,6 +183,11 @@ impl Group {
                 );
                 keep_new(&mut forced, unrestricted, case);
             }
+            forced.retain(|candidate| {
+                let is_new = tried.insert(candidates::kernels(candidate).collect::<Vec<_>>());
+                // Of the two software drivers, only PoCL runs the matrix units' kernels.
+                is_new || setting.has_turn(*number) || candidates::needs_matrix_units(candidate)
+            });
             if let Some(sample) = &mut sample {
                 forced.retain(|candidate| sample.takes(candidate, case.elements()));
             }
