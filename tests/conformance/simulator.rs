@@ -1,6 +1,5 @@
 //! Oclgrind, an OpenCL device that interprets kernels and reports races and stray accesses.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{env, fs};
@@ -26,17 +25,10 @@ pub fn is_simulator(device: &DeviceInfo) -> bool {
     device.name.starts_with("Oclgrind")
 }
 
-/// The runs of a trial that it has time for: each kernel's first, with the smallest cases first.
-#[derive(Default)]
-pub struct Sample(HashSet<Vec<String>>);
-
-impl Sample {
-    /// Emulating the matrix units would take it hours.
-    pub fn takes(&mut self, candidate: &Candidate, elements: usize) -> bool {
-        elements <= MOST_ELEMENTS
-            && !candidates::needs_matrix_units(candidate)
-            && self.0.insert(candidates::kernels(candidate).collect())
-    }
+/// Whether it has time for one run on so many `elements`. Emulating the matrix units would take it
+/// hours.
+pub fn has_time_for(candidate: &Candidate, elements: usize) -> bool {
+    elements <= MOST_ELEMENTS && !candidates::needs_matrix_units(candidate)
 }
 
 /// What Oclgrind has reported since the last call.

@@ -27,8 +27,7 @@ pub use self::convolution::ACTIVATIONS;
 use self::geometry::SQUARES;
 use self::rig::Rig;
 use crate::setting::Setting;
-use crate::simulator::Sample;
-use crate::{Check, Verdict, candidates};
+use crate::{Check, Verdict, candidates, simulator};
 
 /// How many failures of a group are described in full.
 const DESCRIBED: usize = 4;
@@ -162,11 +161,11 @@ impl Group {
         let (mut queue, target) = (backend.queue()?, setting.target());
         let (mut runs, mut failures, mut culprits) = (0, Vec::new(), Vec::new());
         let mut cases: Vec<_> = self.cases(setting).into_iter().enumerate().collect();
-        let (mut offers, mut sample) = (0, setting.is_simulated().then(Sample::default));
-        if sample.is_some() {
+        if setting.is_simulated() {
+            // It gets only each kernel's first run, which should be the smallest.
             cases.sort_by_key(|(_, case)| case.elements());
         }
-        let mut tried = HashSet::new();
+        let (mut offers, mut tried) = (0, HashSet::new());
         for (number, case) in &cases {
             let mut forced = forced(setting, &target, case);
             let kind = if setting.images { "reads an image" } else { "is offered" };
@@ -185,12 +184,12 @@ impl Group {
             }
             forced.retain(|candidate| {
                 let is_new = tried.insert(candidates::kernels(candidate).collect::<Vec<_>>());
+                if setting.is_simulated() {
+                    return is_new && simulator::has_time_for(candidate, case.elements());
+                }
                 // Of the two software drivers, only PoCL runs the matrix units' kernels.
                 is_new || setting.has_turn(*number) || candidates::needs_matrix_units(candidate)
             });
-            if let Some(sample) = &mut sample {
-                forced.retain(|candidate| sample.takes(candidate, case.elements()));
-            }
             if forced.is_empty() {
                 continue;
             }
