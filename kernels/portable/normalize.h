@@ -1,4 +1,5 @@
-// Softmax, or normalisation to zero mean and unit variance with an optional scale and shift.
+// Softmax, or normalisation to zero mean and unit variance with an optional scale, shift and
+// activation.
 //
 // Buffers   src, scales, shifts, dst: operands x, y, z and w. With `p.measured`, shifts starts with
 //           each row's tally from reduce.h, since a device need not have a fifth binding.
@@ -87,6 +88,7 @@ KERNEL_WITH_SHARED(float, exchange, WIDTH * THREADS) {
             Lanes shift = floats_of(shift_cells);
             FOR(l, LANES) values[i].v[l] = fma(values[i].v[l], scale.v[l], shift.v[l]);
         }
+        values[i] = activate(values[i], p.form, p.a, p.b);
 #endif
         Cells results = cells_from(values[i]);
         STORE_OUTPUT(dst, places[i], counts[i], results);

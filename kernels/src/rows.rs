@@ -1,10 +1,10 @@
 //! The kernels that work along rows: reductions, normalisations, running sums and sorting.
 
-use crate::activation::LANES;
+use crate::activation::{ACTIVATION, LANES};
 use crate::params::kernel_params;
 use crate::strided::{self, ORDER, STRIDED, TEAMS, strip_lanes};
 use crate::variant::{kernel_constants, kernel_enum};
-use crate::{Buffer, Divisor, Space, Spec, Strips, Teams, Views};
+use crate::{ActivationForm, Buffer, Divisor, Space, Spec, Strips, Teams, Views};
 
 const TALLY: &str = include_str!("../include/tally.h");
 
@@ -151,6 +151,10 @@ kernel_params! {
         affine: i32,
         row_length: f32,
         epsilon: f32,
+        /// The activation, as `activate` takes it.
+        form: i32,
+        a: f32,
+        b: f32,
         kept: Space,
         along: Space,
     }
@@ -188,10 +192,10 @@ impl Spec for Normalize {
     type Params = NormalizeParams;
     const NAME: &'static str = "normalize";
     const SOURCES: &'static [&'static str] =
-        &[LANES, STRIDED, TEAMS, include_str!("../portable/normalize.h")];
+        &[LANES, ACTIVATION, STRIDED, TEAMS, include_str!("../portable/normalize.h")];
 
     fn enums() -> String {
-        strided::definitions()
+        strided::definitions() + &ActivationForm::definitions()
     }
 
     fn buffers(&self) -> &'static [Buffer] {

@@ -157,6 +157,24 @@ pub(crate) fn slice(view: &Operand, axis: usize, range: Range<usize>) -> Operand
     part
 }
 
+/// An axis of `view` inside which an axis of `other` begins, and the positions before that.
+pub(crate) fn straddling_axis(view: &Operand, other: &Operand) -> Option<(usize, usize)> {
+    let mut axes = view.dims.iter().zip(&view.strides).enumerate();
+    axes.find_map(|(axis, (&dim, &stride))| {
+        let mut lengths = moving_axes(other).filter_map(|(_, outer)| {
+            (stride > 0 && outer > stride && outer % stride == 0).then(|| (outer / stride) as usize)
+        });
+        Some((axis, lengths.find(|&inner| inner < dim && dim.is_multiple_of(inner))?))
+    })
+}
+
+/// Makes two axes of one. The second has `inner` positions.
+pub(crate) fn cut_axis(view: &mut Operand, axis: usize, inner: usize) {
+    view.dims.insert(axis, view.dims[axis] / inner);
+    view.dims[axis + 1] = inner;
+    view.strides.insert(axis, view.strides[axis] * inner as isize);
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::{HashMap, HashSet};
@@ -210,6 +228,15 @@ mod tests {
                     positions(&view).iter().map(|at| partners.get(at).copied()).collect();
                 prop_assert_eq!(Some(positions(&followed)), expected);
             }
+        }
+
+        #[test]
+        fn cutting_an_axis_keeps_the_elements_in_order(view in view(), other in view()) {
+            let mut cut = view.clone();
+            while let Some((axis, inner)) = straddling_axis(&cut, &other) {
+                cut_axis(&mut cut, axis, inner);
+            }
+            prop_assert_eq!(positions(&cut), positions(&view));
         }
 
         #[test]

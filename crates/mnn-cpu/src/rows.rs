@@ -6,7 +6,7 @@ use bytemuck::{Pod, cast_slice_mut};
 use mnn_core_api::op::{CumSum, Normalize, TopK};
 use mnn_core_api::{DataType, Operand, Result};
 
-use crate::activation::exp;
+use crate::activation::{activate, exp};
 use crate::operands::{Input, Operands};
 use crate::parallel::{Part, with_buffer};
 use crate::simd::{map, zip};
@@ -40,6 +40,7 @@ pub(crate) fn normalize(normalize: Normalize, operands: Operands) -> Result<()> 
             shift_view.cursor(first).read(shifts, spare);
             zip(row, spare, |x, shift| x + shift);
         }
+        activate(normalize.activation, row);
     })
 }
 

@@ -8,13 +8,14 @@ use crate::nodes::ACTIVATIONS;
 
 pub type Block = fn(&mut Net, &Map) -> Map;
 
-pub const BLOCKS: [(&str, Block); 14] = [
+pub const BLOCKS: [(&str, Block); 15] = [
     ("inverted-residual", |net, x| inverted_residual(net, x, false)),
     ("squeeze-and-excite", |net, x| inverted_residual(net, x, true)),
     ("separable", separable),
     ("multiplier", multiplier),
     ("basic-residual", basic_residual),
     ("large-kernel", large_kernel),
+    ("normalised", normalised),
     ("inception", inception),
     ("split", split),
     ("shuffle", shuffle),
@@ -129,6 +130,16 @@ fn large_kernel(net: &mut Net, x: &Map) -> Map {
     let narrow = net.pointwise(&wide, x.channels());
     let scaled = scale_and_shift(net, &narrow);
     net.add(&scaled, &mixed)
+}
+
+/// Instance or group normalisation, with its scale and shift as ops of their own.
+fn normalised(net: &mut Net, x: &Map) -> Map {
+    let (groups, width) = (net.rng.usize(1..4), net.pick(&[1, 1, 3, 8, 8, 16]));
+    let mixed = net.pointwise(x, groups * width * if width == 1 { 5 } else { 1 });
+    let normal = net.normalize(&mixed, mixed.channels() / width);
+    let scaled = if net.rng.u8(..4) > 0 { scale_and_shift(net, &normal) } else { normal };
+    let (activated, channels) = (activation(net, &scaled), net.pick(&WIDTHS));
+    net.pointwise(&activated, channels)
 }
 
 fn inception(net: &mut Net, x: &Map) -> Map {

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use mnn_core::graph::{
-    Convolution, Coordinates, Interp, InterpFilter, InterpSize, Operator, PadMode, Padding, Pooling,
+    Convolution, Coordinates, Interp, InterpFilter, InterpSize, LayerNorm, Operator, PadMode,
+    Padding, Pooling,
 };
 use mnn_core::op::{
-    Activation, BinaryOp, Conv, Epilogue, Filter, Pool, PoolKind, Resample, Taps, Window,
+    Activation, BinaryOp, Conv, Epilogue, Filter, Normalize, Pool, PoolKind, Resample, Taps, Window,
 };
 use mnn_core::{GraphBuilder, Model, Tensor, Value};
 
@@ -181,13 +182,25 @@ impl Net {
         let source = |channel: usize| channel % 2 * channels / 2 + channel / 2;
         let values =
             Array::from_fn(&x.values.dims, |i| x.values.at(&[i[0], i[1], i[2], source(i[3])]));
-        let reshape = |dims: &[usize]| Operator::Reshape {
-            dims: dims.iter().map(|&dim| dim as i32).collect(),
-            channels_last: false,
-        };
         let halves = self.value(reshape(&[batch, 2, channels / 2, height, width]), &[x.value]);
         let pairs = self.value(Operator::Permute(vec![0, 2, 1, 3, 4]), &[halves]);
         self.node(reshape(&[batch, channels, height, width]), &[pairs], values)
+    }
+
+    /// Over the pixels of each group of channels, between reshapes as exporters write it.
+    pub fn normalize(&mut self, x: &Map, groups: usize) -> Map {
+        // Large enough that a group of equal values does not magnify rounding errors.
+        let (epsilon, centred) = (0.25, true);
+        let planes = x.values.permuted(TO_NCHW);
+        let grouped = [planes.dims[0], groups, planes.values.len() / planes.dims[0] / groups];
+        let rows = Array { dims: grouped.to_vec(), values: planes.values };
+        let settings = Normalize { axes: 1, epsilon, centred, activation: Activation::Identity };
+        let planes = Array { dims: planes.dims, ..reference::normalize(settings, &[&rows]) };
+
+        let rows = self.value(reshape(&grouped), &[x.value]);
+        let norm = LayerNorm { axes: vec![2], groups: 1, epsilon, centred, affine: None };
+        let normal = self.value(Operator::LayerNorm(norm), &[rows]);
+        self.node(reshape(&planes.dims), &[normal], planes.permuted([0, 2, 3, 1]))
     }
 
     /// Over the channels.
@@ -276,6 +289,10 @@ impl Net {
 
 fn centred(size: usize, stride: usize) -> Window {
     Window { size: [size; 2], stride: [stride; 2], dilation: [1; 2], pad: [size / 2; 2] }
+}
+
+fn reshape(dims: &[usize]) -> Operator {
+    Operator::Reshape { dims: dims.iter().map(|&dim| dim as i32).collect(), channels_last: false }
 }
 
 fn tensor(image: &Array) -> Tensor {

@@ -1,8 +1,9 @@
 //! Cases of the ops along the last axes, and of matrix products.
 
 use mnn_core::DataType;
-use mnn_core::op::{CumSum, Normalize, Op, Reduce, Reduction, TopK};
+use mnn_core::op::{Activation, CumSum, Normalize, Op, Reduce, Reduction, TopK};
 
+use super::ACTIVATIONS;
 use super::case::{Case, Generator, Layout, Placed};
 use crate::array::Array;
 
@@ -80,8 +81,9 @@ pub fn normalizations(g: &mut Generator) -> Vec<Case> {
     for dims in SHAPES {
         // The second range defeats a variance taken as the mean square less the squared mean.
         for (range, affine) in [([-2.0, 2.0], false), ([-2.0, 2.0], true), ([30.0, 34.0], true)] {
-            let normalize =
-                Normalize { axes: g.pick(&[1, 1, 2]), epsilon: 0.01, centred: g.rng.u8(..4) > 0 };
+            let (axes, centred) = (g.pick(&[1, 1, 2]), g.rng.u8(..4) > 0);
+            let activation = if g.rng.bool() { g.pick(&ACTIVATIONS) } else { Activation::Identity };
+            let normalize = Normalize { axes, epsilon: 0.01, centred, activation };
             let values = g.values(dims, range);
             let mut inputs = vec![input(g, values, g.float)];
             let mut row = dims.to_vec();

@@ -130,7 +130,7 @@ pub fn affine_chains(g: &mut Generator) -> Vec<Case> {
 }
 
 /// Dims, their order in memory, and how many of the last form a row.
-const ROWS: [(&[usize], &[usize], usize); 11] = [
+const ROWS: [(&[usize], &[usize], usize); 12] = [
     // Over channels, with and without a partial vector.
     (&[45, 96], &[0, 1], 1),
     (&[7, 768], &[0, 1], 1),
@@ -140,6 +140,7 @@ const ROWS: [(&[usize], &[usize], usize); 11] = [
     (&[1, 12, 47, 53], NHWC, 2),
     (&[2, 6, 35], &[0, 2, 1], 1),
     (&[3, 2, 1100], &[2, 0, 1], 2),
+    (&[2, 3, 8, 23, 29], &[0, 3, 4, 1, 2], 3),
     (&[1, 24, 19, 23], NHWC, 3),
     // The same for a picture, and down its columns.
     (&[2, 3, 37, 41], NHWC, 2),
@@ -176,7 +177,9 @@ pub fn reductions(g: &mut Generator) -> Vec<Case> {
 pub fn normalizations(g: &mut Generator) -> Vec<Case> {
     let mut cases = Vec::new();
     for (dims, order, axes) in ROWS {
-        for (start, centred) in [(0, true), (3, false)] {
+        for (start, centred, activation) in
+            [(0, true, Activation::Leaky(0.5)), (3, false, Activation::Identity)]
+        {
             let place = |dims: &[usize], dtype, order| Placed::slice(dims, dtype, order, start);
             let channel = order[order.len() - 1];
             let own: Vec<_> =
@@ -187,7 +190,7 @@ pub fn normalizations(g: &mut Generator) -> Vec<Case> {
                 let values = g.values(&own, [-2.0, 2.0]);
                 inputs.push(place(&own, DataType::F32, order).holding(values).broadcast(dims));
             }
-            let op = Op::Normalize(Normalize { axes, epsilon: 1e-5, centred });
+            let op = Op::Normalize(Normalize { axes, epsilon: 1e-5, centred, activation });
             cases.push(g.case(op, inputs, vec![place(dims, g.float, order)]));
         }
         // A mask of −∞ must not disturb the other elements, wherever a thread starts.

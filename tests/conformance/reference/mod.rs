@@ -7,7 +7,7 @@ mod windows;
 use mnn_core::DataType;
 use mnn_core::op::{Op, PoolKind};
 
-pub use self::rows::{concat, softmax};
+pub use self::rows::{concat, normalize, softmax};
 pub use self::scalar::activate;
 pub use self::windows::{convolve, global_pool, pool, resample};
 use crate::array::Array;
@@ -31,7 +31,7 @@ pub fn evaluate(op: &Op, inputs: &[&Array], dtypes: &[DataType], before: &Array)
         Op::Elementwise(chain) => scalar::chain(chain, inputs, dtypes),
         Op::Reduce(reduce) => rows::reduce(*reduce, input, ints),
         Op::Softmax => softmax(input),
-        Op::Normalize(normalize) => rows::normalize(*normalize, inputs),
+        Op::Normalize(settings) => normalize(*settings, inputs),
         Op::TopK(top_k) => return rows::top_k(*top_k, input, dims).into(),
         Op::CumSum(cumsum) => rows::cumsum(*cumsum, input),
         Op::Gather => rows::gather(input, inputs[1]),

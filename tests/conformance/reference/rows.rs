@@ -2,7 +2,7 @@
 
 use mnn_core::op::{CumSum, Normalize, Reduce, Reduction, TopK};
 
-use super::scalar::{maximum, minimum};
+use super::scalar::{activate, maximum, minimum};
 use crate::array::Array;
 
 fn rows(input: &Array, axes: usize) -> impl Iterator<Item = &[f64]> {
@@ -57,14 +57,17 @@ pub fn softmax(input: &Array) -> Array {
     })
 }
 
-pub fn normalize(Normalize { axes, epsilon, centred }: Normalize, inputs: &[&Array]) -> Array {
+pub fn normalize(settings: Normalize, inputs: &[&Array]) -> Array {
+    let Normalize { axes, epsilon, centred, activation } = settings;
     let normalized = map_rows(inputs[0], axes, &inputs[0].dims, |row| {
         let centre = if centred { mean(row.iter().copied()) } else { 0.0 };
         let variance = mean(row.iter().map(|x| (x - centre).powi(2)));
         row.iter().map(|x| (x - centre) / (variance + f64::from(epsilon)).sqrt()).collect()
     });
-    let [_, scale, shift] = inputs else { return normalized };
-    Array::from_fn(&normalized.dims, |i| normalized.at(i) * scale.at(i) + shift.at(i))
+    Array::from_fn(&normalized.dims, |i| match inputs {
+        [_, scale, shift] => activate(activation, normalized.at(i) * scale.at(i) + shift.at(i)),
+        _ => activate(activation, normalized.at(i)),
+    })
 }
 
 /// The values, then their positions.

@@ -1,5 +1,7 @@
 //! Ops along the last axes of a view. Lowering moves the model's axes there by permuting strides.
 
+use super::Activation;
+
 /// Reduces the input's last `axes` axes. The output has the dims that remain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reduce {
@@ -40,6 +42,8 @@ pub struct Normalize {
     pub epsilon: f32,
     /// If false, the mean is taken as 0.
     pub centred: bool,
+    /// Applied last.
+    pub activation: Activation,
 }
 
 /// The first elements of each sorted row, and their i32 positions, as two outputs. Their last dim

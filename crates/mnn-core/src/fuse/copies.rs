@@ -68,7 +68,7 @@ pub(super) fn write_in_place(editor: &mut Editor<'_>, index: usize) -> Option<()
 }
 
 /// Whether neighbouring elements stay neighbours. A transposition is best left to a copy.
-fn as_fast(old: &Operand, new: &Operand) -> bool {
+pub(super) fn as_fast(old: &Operand, new: &Operand) -> bool {
     let contiguous = |&axis: &usize| old.dims[axis] > 1 && old.strides[axis] == 1;
     (0..old.dims.len()).filter(contiguous).all(|axis| new.strides[axis] == 1)
 }

@@ -16,6 +16,7 @@ mod epilogue;
 mod form;
 mod gate;
 mod multiplier;
+mod normalize;
 mod padding;
 mod pipe;
 mod scale_shift;
@@ -52,6 +53,7 @@ const SWEEPS: &[Sweep] = &[
     Sweep::Forward(&[scale_shift::fold, epilogue::absorb, after_concat::distribute, gate::absorb]),
     Sweep::Forward(&[multiplier::read_source]),
     Sweep::Forward(&[chains::merge, source::read_in_place]),
+    Sweep::Forward(&[normalize::absorb]),
     // Backward, so that the parts of nested concatenations move only once.
     Sweep::Backward(copies::write_in_place),
     // Last, so that the nodes that are timed are those that will run.

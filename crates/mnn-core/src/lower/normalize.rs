@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mnn_core_api::op::{BinaryOp, Normalize, Reduction, UnaryOp};
+use mnn_core_api::op::{Activation, BinaryOp, Normalize, Reduction, UnaryOp};
 use mnn_core_api::{Dims, Op, Operand};
 use mnn_model::{ConstantTensor, LayerNorm, Lrn};
 
@@ -51,7 +51,8 @@ impl Builder {
             inputs.push(self.reshape(&values, &dims)?.broadcast(&x.dims)?.with_last(&last));
         }
         let output = self.like(x, &x.dims, self.float)?;
-        let op = Normalize { axes: last.len(), epsilon: norm.epsilon, centred: norm.centred };
+        let LayerNorm { epsilon, centred, .. } = *norm;
+        let op = Normalize { axes: last.len(), epsilon, centred, activation: Activation::Identity };
         self.emit(Op::Normalize(op), inputs, vec![output.with_last(&last)])?;
         Ok(output)
     }

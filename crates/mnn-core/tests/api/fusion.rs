@@ -4,7 +4,7 @@ use std::f32::consts::{FRAC_2_PI, SQRT_2};
 use std::sync::{Arc, Mutex};
 
 use mnn_core::backend::Target;
-use mnn_core::graph::{Convolution, Operator, Split};
+use mnn_core::graph::{Convolution, LayerNorm, Operator, Split};
 use mnn_core::op::BinaryOp::{Add, Div, Max, Min, Mul, Pow, Sub};
 use mnn_core::op::{Activation, Node, Op, OpKind, PoolKind, UnaryOp};
 use mnn_core::{Config, Model, Runtime, Value};
@@ -36,6 +36,38 @@ fn between_convs(channels: usize, middle: impl FnOnce(&mut Net, Value) -> Value)
         panic!("{kinds:?}");
     };
     middle.to_vec()
+}
+
+/// Group normalisation of the 8 channels of [`between_convs`], with a scale and a shift.
+fn normalised(net: &mut Net, x: Value, groups: i32) -> Value {
+    let reshape = |dims: &[i32]| Operator::Reshape { dims: dims.to_vec(), channels_last: false };
+    let norm = LayerNorm { axes: vec![2], groups: 1, epsilon: 0.01, centred: true, affine: None };
+    let rows = net.node("rows", reshape(&[2, groups, -1]), &[x]);
+    let normal = net.node("norm", Operator::LayerNorm(norm), &[rows]);
+    let planes = net.node("planes", reshape(&[2, 8, 5, 6]), &[normal]);
+    let (scale, shift) = (net.random_constant(&[8, 1, 1]), net.random_constant(&[8, 1, 1]));
+    let scaled = net.binary(Mul, scale, planes);
+    net.binary(Add, scaled, shift)
+}
+
+#[test]
+fn instance_and_group_normalisation_take_in_their_scale_and_activation() {
+    for groups in [1, 2, 8] {
+        let steps = between_convs(8, |net, x| {
+            let scaled = normalised(net, x, groups);
+            net.activate(scaled, Activation::Silu)
+        });
+        assert_eq!(steps, [OpKind::Normalize], "{groups} groups");
+    }
+}
+
+#[test]
+fn a_normalisation_leaves_what_it_cannot_apply() {
+    let steps = between_convs(8, |net, x| {
+        let scaled = normalised(net, x, 8);
+        net.binary(Add, scaled, x)
+    });
+    assert_eq!(steps, [OpKind::Normalize, OpKind::Elementwise]);
 }
 
 type Spelling = fn(&mut Net, Value) -> Value;

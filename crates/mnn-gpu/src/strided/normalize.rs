@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use mnn_core_api::op::Normalize as Settings;
+use mnn_core_api::op::{Activation, Normalize as Settings};
 use mnn_core_api::{Candidate, Execution, Node, Op, Operand, Slot, Step};
 use mnn_kernels::{Normalize, NormalizeParams, ReduceParams, TallyKind};
 
@@ -11,13 +11,17 @@ use super::map::copy_step;
 use super::reduce::{passes, tally_bytes};
 use super::rows::{Rows, Split};
 use super::short_rows;
+use crate::activation;
 use crate::choices::{candidate, choices, name_after_last_step, shortlist_len};
 use crate::launch::Gpu;
 
 pub(crate) fn create(node: &Node, gpu: &Gpu) -> Option<Box<dyn Execution>> {
     let (softmax, settings) = match node.op {
         Op::Normalize(settings) => (false, settings),
-        _ => (true, Settings { axes: 1, epsilon: 0.0, centred: true }),
+        _ => (
+            true,
+            Settings { axes: 1, epsilon: 0.0, centred: true, activation: Activation::Identity },
+        ),
     };
     let affine = match node.inputs.as_slice() {
         [_] => None,
@@ -96,6 +100,7 @@ impl Problem {
         let (teams, grid) = rows.launch(split, spec.shared_bytes());
         let row_length: usize =
             self.node.inputs[0].dims.iter().rev().take(self.settings.axes).product();
+        let (form, a, b) = activation::arguments(self.settings.activation);
         let params = NormalizeParams {
             views: rows.views,
             strips: rows.strips,
@@ -105,6 +110,9 @@ impl Problem {
             affine: self.affine.is_some().into(),
             row_length: row_length as f32,
             epsilon: self.settings.epsilon,
+            form,
+            a,
+            b,
             kept: rows.kept,
             along: rows.along,
         };
