@@ -72,14 +72,15 @@ impl Setting {
         simulator::is_simulator(self.runtime.device())
     }
 
-    /// Whether case `number` is this setting's to force in full. PoCL and lavapipe take turns, since
-    /// each would need too long for all of them.
-    pub fn has_turn(&self, number: usize) -> bool {
+    /// Whether case `number` runs with every candidate. PoCL would need too long for all cases, and
+    /// lavapipe runs the same kernels on them.
+    pub fn forces_all(&self, number: usize) -> bool {
         let device = self.runtime.device();
-        let shares = self.is_gpu() && device.software && !self.images && !self.is_simulated();
-        !shares
+        let is_pocl = device.api == Api::OpenCl && device.software && !self.is_simulated();
+        !is_pocl
+            || self.images
+            || number.is_multiple_of(2)
             || env::var_os("MNN_EVERY_CASE").is_some()
-            || number.is_multiple_of(2) == (device.api == Api::OpenCl)
     }
 
     /// How floats are stored, which is f32 at either precision on a device without half storage.

@@ -30,7 +30,7 @@ pub fn checks(setting: &Arc<Setting>) -> Vec<Check> {
         checks.push(Check::new(setting, &format!("graphs/{name}"), move |setting| {
             (0..NETWORKS).try_for_each(|number| {
                 let problem = network(setting, name, block, number)?;
-                let force = number < SINGLE_BLOCKS && !is_minimal && setting.has_turn(number);
+                let force = number < SINGLE_BLOCKS && !is_minimal && setting.forces_all(number);
                 agrees(setting, &problem, force).with_context(|| format!("network {number}"))
             })
         }));

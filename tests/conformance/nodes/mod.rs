@@ -188,7 +188,7 @@ impl Group {
                     return is_new && simulator::has_time_for(candidate, case.elements());
                 }
                 // Of the two software drivers, only PoCL runs the matrix units' kernels.
-                is_new || setting.has_turn(*number) || candidates::needs_matrix_units(candidate)
+                is_new || setting.forces_all(*number) || candidates::needs_matrix_units(candidate)
             });
             if forced.is_empty() {
                 continue;
