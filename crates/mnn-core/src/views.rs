@@ -161,9 +161,9 @@ pub(crate) fn slice(view: &Operand, axis: usize, range: Range<usize>) -> Operand
 pub(crate) fn straddling_axis(view: &Operand, other: &Operand) -> Option<(usize, usize)> {
     let mut axes = view.dims.iter().zip(&view.strides).enumerate();
     axes.find_map(|(axis, (&dim, &stride))| {
-        let mut lengths = moving_axes(other).filter_map(|(_, outer)| {
-            (stride > 0 && outer > stride && outer % stride == 0).then(|| (outer / stride) as usize)
-        });
+        let mut lengths = moving_axes(other)
+            .filter(|&(_, outer)| stride > 0 && outer > stride && outer % stride == 0)
+            .map(|(_, outer)| (outer / stride) as usize);
         Some((axis, lengths.find(|&inner| inner < dim && dim.is_multiple_of(inner))?))
     })
 }
