@@ -38,14 +38,14 @@ fn between_convs(channels: usize, middle: impl FnOnce(&mut Net, Value) -> Value)
     middle.to_vec()
 }
 
-/// Group normalisation of the 8 channels of [`between_convs`], with a scale and a shift.
-fn normalised(net: &mut Net, x: Value, groups: i32) -> Value {
+/// Group normalisation of a tensor of `dims`, with a scale and a shift.
+fn normalised(net: &mut Net, x: Value, dims: [usize; 4], groups: usize) -> Value {
     let reshape = |dims: &[i32]| Operator::Reshape { dims: dims.to_vec(), channels_last: false };
     let norm = LayerNorm { axes: vec![2], groups: 1, epsilon: 0.01, centred: true, affine: None };
-    let rows = net.node("rows", reshape(&[2, groups, -1]), &[x]);
+    let rows = net.node("rows", reshape(&[0, groups as i32, -1]), &[x]);
     let normal = net.node("norm", Operator::LayerNorm(norm), &[rows]);
-    let planes = net.node("planes", reshape(&[2, 8, 5, 6]), &[normal]);
-    let (scale, shift) = (net.random_constant(&[8, 1, 1]), net.random_constant(&[8, 1, 1]));
+    let planes = net.node("planes", reshape(&dims.map(|dim| dim as i32)), &[normal]);
+    let [scale, shift] = [(); 2].map(|()| net.random_constant(&[dims[1], 1, 1]));
     let scaled = net.binary(Mul, scale, planes);
     net.binary(Add, scaled, shift)
 }
@@ -54,7 +54,7 @@ fn normalised(net: &mut Net, x: Value, groups: i32) -> Value {
 fn instance_and_group_normalisation_take_in_their_scale_and_activation() {
     for groups in [1, 2, 8] {
         let steps = between_convs(8, |net, x| {
-            let scaled = normalised(net, x, groups);
+            let scaled = normalised(net, x, [2, 8, 5, 6], groups);
             net.activate(scaled, Activation::Silu)
         });
         assert_eq!(steps, [OpKind::Normalize], "{groups} groups");
@@ -64,10 +64,32 @@ fn instance_and_group_normalisation_take_in_their_scale_and_activation() {
 #[test]
 fn a_normalisation_leaves_what_it_cannot_apply() {
     let steps = between_convs(8, |net, x| {
-        let scaled = normalised(net, x, 8);
+        let scaled = normalised(net, x, [2, 8, 5, 6], 8);
         net.binary(Add, scaled, x)
     });
     assert_eq!(steps, [OpKind::Normalize, OpKind::Elementwise]);
+}
+
+#[test]
+fn a_normalisation_keeps_its_answer_among_any_neighbours() {
+    let swap = |net: &mut Net, x| net.node("swap", Operator::Permute(vec![0, 1, 3, 2]), &[x]);
+    for seed in 0..600 {
+        println!("seed {seed}");
+        let (groups, width) = (1 + seed % 3, [1, 3, 4, 8][seed / 3 % 4]);
+        let (channels, side) = (groups * width, [1, 2, 5][seed / 12 % 3]);
+        let dims = [1 + seed / 36 % 2, channels, side, side];
+        let (mut net, input) = Net::new(seed as u64, &dims);
+        let image = net.dense(input, 1, channels, channels);
+        let sources = [input, image, image, swap(&mut net, image)];
+        let x = net.random.choice(sources).unwrap();
+        let scaled = normalised(&mut net, x, dims, groups);
+        let middles = [scaled, net.activate(scaled, Activation::Silu), net.binary(Add, scaled, x)];
+        let y = net.random.choice(middles).unwrap();
+        let parts = if net.random.bool() { [y, image] } else { [image, y] };
+        let ends = [y, swap(&mut net, y), net.concat(1, &parts), net.dense(y, 1, channels, 8)];
+        let outputs = net.random.choose_multiple(ends, 1 + seed / 72 % 2);
+        fused_on(&cpu(), &net.model(&outputs));
+    }
 }
 
 type Spelling = fn(&mut Net, Value) -> Value;
