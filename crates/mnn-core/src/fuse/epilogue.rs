@@ -1,9 +1,10 @@
 //! Moves an activation, a residual and a final clamp into the convolution before them.
 
-use mnn_core_api::op::{Activation, Argument, BinaryOp, Epilogue, Stage};
+use mnn_core_api::op::{Activation, BinaryOp, Epilogue, Stage};
 
 use super::Editor;
 use super::after_conv::AfterConv;
+use super::pipe::other_input;
 
 pub(super) fn absorb(editor: &mut Editor<'_>, index: usize) -> Option<()> {
     let all = AfterConv::all(editor, index);
@@ -16,10 +17,8 @@ pub(super) fn absorbed(mut found: AfterConv) -> Option<AfterConv> {
     for &stage in &found.pipe.stages {
         match stage {
             Stage::Activate(activation) => activate(epilogue, activation)?,
-            Stage::Binary(BinaryOp::Add, Argument::Input(residual))
-            | Stage::Reversed(BinaryOp::Add, Argument::Input(residual))
-                if !epilogue.residual =>
-            {
+            _ if !epilogue.residual => {
+                let residual = other_input(stage, BinaryOp::Add)?;
                 epilogue.residual = true;
                 found.node.inputs.push(found.pipe.inputs[residual].clone());
             }

@@ -1,10 +1,10 @@
 //! Lets a dense convolution apply the gate of a squeeze-and-excitation block as it loads.
 
-use mnn_core_api::op::{Argument, BinaryOp, Conv, Stage};
+use mnn_core_api::op::{BinaryOp, Conv};
 use mnn_core_api::{Node, Op};
 
 use super::Editor;
-use super::pipe::Pipe;
+use super::pipe::{Pipe, other_input};
 use crate::views;
 
 pub(super) fn absorb(editor: &mut Editor<'_>, index: usize) -> Option<()> {
@@ -14,11 +14,8 @@ pub(super) fn absorb(editor: &mut Editor<'_>, index: usize) -> Option<()> {
     };
     let (producer, product) = editor.private_producer(node, 0)?;
     let pipe = Pipe::of(product)?.along(&product.outputs[0], &node.inputs[0])?;
-    let ([Stage::Binary(BinaryOp::Mul, Argument::Input(other))]
-    | [Stage::Reversed(BinaryOp::Mul, Argument::Input(other))]) = pipe.stages[..]
-    else {
-        return None;
-    };
+    let [stage] = pipe.stages[..] else { return None };
+    let other = other_input(stage, BinaryOp::Mul)?;
     let (a, b) = (&pipe.inputs[0], &pipe.inputs[other]);
     let (image, gate) =
         [(a, b), (b, a)].into_iter().find(|(_, gate)| gate.strides[1..3] == [0, 0])?;

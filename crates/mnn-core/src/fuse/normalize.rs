@@ -3,11 +3,12 @@
 //! Group normalisation is spelled with reshapes, which copy an image to planes and back. With its
 //! rows cut into channels and pixels, it needs neither copy.
 
-use mnn_core_api::op::{Activation, Argument, BinaryOp, MAX_RANK, Normalize, Stage};
+use mnn_core_api::op::{Activation, BinaryOp, MAX_RANK, Normalize, Stage};
 use mnn_core_api::{Node, Op, Operand};
 
 use super::copies::as_fast;
-use super::pipe::{Pipe, changes_kind};
+use super::pipe::{Pipe, other_input};
+use super::source::before_copy;
 use super::{Editor, dead_code};
 use crate::views;
 
@@ -43,7 +44,7 @@ fn absorbed(node: &Node, pipe: Pipe) -> Option<Node> {
 
     let mut stages = pipe.stages.as_slice();
     if let ([_], [first, second, rest @ ..]) = (node.inputs.as_slice(), stages) {
-        let affine = [operand(*first, BinaryOp::Mul)?, operand(*second, BinaryOp::Add)?];
+        let affine = [other_input(*first, BinaryOp::Mul)?, other_input(*second, BinaryOp::Add)?];
         node.inputs.extend(affine.map(|input| pipe.inputs[input].clone()));
         stages = rest;
     }
@@ -53,15 +54,6 @@ fn absorbed(node: &Node, pipe: Pipe) -> Option<Node> {
         _ => return None,
     };
     Some(Node { op: Op::Normalize(settings), outputs: vec![pipe.output], ..node })
-}
-
-/// The other input of a stage that applies the commutative `op`.
-fn operand(stage: Stage, op: BinaryOp) -> Option<usize> {
-    match stage {
-        Stage::Binary(found, Argument::Input(input))
-        | Stage::Reversed(found, Argument::Input(input)) => (found == op).then_some(input),
-        _ => None,
-    }
 }
 
 /// The same normalisation, with no axis that spans two of `read`, another view of its result.
@@ -80,8 +72,7 @@ fn cut_like(mut node: Node, mut settings: Normalize, read: &Operand) -> Option<(
 /// fill only parts of vectors there are faster in the copy.
 fn source_of(editor: &Editor<'_>, node: &Node) -> Option<(usize, Operand)> {
     let (position, copy) = editor.private_producer(node, 0)?;
-    (matches!(copy.op, Op::Copy) && !changes_kind(copy)).then_some(())?;
-    let source = views::follow(&copy.outputs[0], &copy.inputs[0], &node.inputs[0])?;
+    let source = before_copy(copy, &node.inputs[0])?;
     let mut axes = source.dims.iter().zip(&source.strides);
     let fills = axes.any(|(dim, &stride)| stride == 1 && dim.is_multiple_of(source.dtype.lanes()));
     fills.then_some((position, source))

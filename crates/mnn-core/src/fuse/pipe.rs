@@ -1,6 +1,6 @@
 //! Elementwise nodes and copies, in a form that rules can rearrange.
 
-use mnn_core_api::op::{Argument, Chain, Stage};
+use mnn_core_api::op::{Argument, BinaryOp, Chain, Stage};
 use mnn_core_api::{DataType, Node, Op, Operand};
 
 use crate::views;
@@ -79,6 +79,15 @@ impl Pipe {
                 *input = new(*input);
             }
         }
+    }
+}
+
+/// The other input of a stage that applies the commutative `op`.
+pub(super) fn other_input(stage: Stage, op: BinaryOp) -> Option<usize> {
+    match stage {
+        Stage::Binary(found, Argument::Input(input))
+        | Stage::Reversed(found, Argument::Input(input)) => (found == op).then_some(input),
+        _ => None,
     }
 }
 
